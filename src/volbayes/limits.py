@@ -1,0 +1,20 @@
+"""The largest inputs accepted: far above real use, and checked before memory is taken."""
+
+from numbers import Integral
+
+from volbayes.errors import DataError
+
+MAX_FILE_BYTES = 2 * 1024**3
+MAX_OBSERVATIONS = 20_000_000
+MAX_ORDER = 30
+MAX_HORIZON = 10_000
+MAX_DRAWS = 10_000_000
+
+
+def require_count(name: str, value: object, lowest: int, highest: int) -> int:
+    """Return `value` if it is a whole number in the range, or say what is wrong with it."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise DataError(f"{name} must be a whole number, not {value!r}.")
+    if not lowest <= int(value) <= highest:
+        raise DataError(f"{name} must be between {lowest:,} and {highest:,}, not {int(value):,}.")
+    return int(value)

@@ -1,0 +1,1 @@
+"""Samplers, transforms and diagnostics for any density. Nothing here knows of GARCH."""

@@ -1,0 +1,107 @@
+"""Finds a density's modes and the curvature there, climbing from many starts in lanes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.target import Target
+
+# A mode this many log units of mass below the best holds nothing that a run would visit.
+_NEGLIGIBLE_LOG_MASS = 12.0
+# Summits closer than this, in standard deviations, are one mode.
+_SAME_MODE_DISTANCE = 1.5
+_CURVATURE_STEP = 1e-4
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A local maximum with its Laplace approximation."""
+
+    point: Array
+    log_density: float
+    covariance: Array
+
+    @property
+    def log_mass(self) -> float:
+        """The log of the mass around the mode, up to a constant shared by all modes."""
+        return self.log_density + 0.5 * float(np.linalg.slogdet(self.covariance)[1])
+
+
+def hessian(target: Target, point: Array, steps: Array | float = _CURVATURE_STEP) -> Array:
+    """Return the log density's second derivatives, by central differences of its gradient."""
+    shifts = np.eye(target.dimension) * steps
+    _, gradients = target.log_density_and_gradient(np.concatenate([point + shifts, point - shifts]))
+    slopes = (gradients[: target.dimension] - gradients[target.dimension :]) / (2 * steps)
+    return (slopes + slopes.T) / 2
+
+
+def laplace_covariance(target: Target, point: Array) -> Array:
+    """Return the inverse curvature, made positive definite where the point is no maximum."""
+    curvature = -hessian(target, point)
+    diagonal = np.abs(curvature.diagonal())
+    scale = 1 / np.sqrt(np.where(diagonal > 1e-12, diagonal, 1.0))
+    scales = np.outer(scale, scale)
+    eigenvalues, axes = np.linalg.eigh(curvature * scales)
+    covariance: Array = (axes / np.maximum(np.abs(eigenvalues), 1e-6)) @ axes.T * scales
+    return covariance
+
+
+def climb(
+    target: Target, points: Array, tolerance: float = 0.01, max_steps: int = 200
+) -> tuple[Array, Array]:
+    """Run BFGS from every point at once; return the summits and their log densities.
+
+    Each step is one batch. A lane whose trial fails shortens its own next step, in place of a
+    line search. The climb ends when no lane expects to gain more than `tolerance`.
+    """
+    points = points.copy()
+    values, gradients = target.log_density_and_gradient(points)
+    covariance = laplace_covariance(target, points[np.argmax(values)])
+    inverses = np.tile(np.diag(covariance.diagonal()), (len(points), 1, 1))
+    lengths = np.full(len(points), 0.5)
+    for step in range(max_steps):
+        directions = (inverses @ gradients[:, :, None])[:, :, 0]
+        gains = np.vecdot(directions, gradients) * lengths
+        # The first steps only learn the curvature, so their expected gains mean little.
+        if step > target.dimension and gains.max() < tolerance:
+            break
+        reach = np.abs(directions).max(axis=1) / np.maximum(np.abs(points).max(axis=1) / 2, 1.0)
+        moves = directions * (lengths / np.maximum(reach, 1.0))[:, None]
+        trials = points + moves
+        trial_values, trial_gradients = target.log_density_and_gradient(trials)
+        better = trial_values > values
+        _update_inverses(inverses, moves, (gradients - trial_gradients) * better[:, None])
+        np.copyto(points, trials, where=better[:, None])
+        np.copyto(gradients, trial_gradients, where=better[:, None])
+        values = np.maximum(values, trial_values)
+        lengths = np.where(better, np.minimum(3 * lengths, 1.0), lengths / 4)
+    return points, values
+
+
+def _update_inverses(inverses: Array, moves: Array, changes: Array) -> None:
+    """Apply the BFGS update in the lanes where the step saw downward curvature."""
+    curvature = np.vecdot(moves, changes)
+    weight = (curvature > 1e-100) / np.maximum(curvature, 1e-100)
+    image = (inverses @ changes[:, :, None])[:, :, 0]
+    stretch = (1 + weight * np.vecdot(changes, image)) / 2
+    half = (moves * weight[:, None])[:, :, None] * (moves * stretch[:, None] - image)[:, None, :]
+    inverses += half + half.transpose(0, 2, 1)
+
+
+def find_modes(target: Target, rng: np.random.Generator, starts: int = 16) -> list[Mode]:
+    """Return the distinct modes that hold some mass, the heaviest first."""
+    points, values = climb(target, target.starting_points(starts, rng))
+    modes: list[Mode] = []
+    open_lanes = values >= values.max() - 2 * _NEGLIGIBLE_LOG_MASS
+    while open_lanes.any():
+        lane = np.argmax(np.where(open_lanes, values, -np.inf))
+        mode = Mode(points[lane], float(values[lane]), laplace_covariance(target, points[lane]))
+        modes.append(mode)
+        offsets = points - mode.point
+        distances = np.vecdot(offsets, np.linalg.solve(mode.covariance, offsets.T).T)
+        open_lanes &= distances > _SAME_MODE_DISTANCE**2
+    masses = np.array([mode.log_mass for mode in modes])
+    return [
+        modes[i] for i in np.argsort(-masses) if masses[i] > masses.max() - _NEGLIGIBLE_LOG_MASS
+    ]

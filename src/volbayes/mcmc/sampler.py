@@ -1,0 +1,73 @@
+"""What the driver may ask of a sampler: settings that start chains, and chains that advance."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.target import Target
+
+Progress = Callable[[str, float], None]
+"""Told the stage of the work and the fraction of that stage which is done."""
+
+
+def no_progress(stage: str, fraction: float) -> None:
+    """Report nothing."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the user asked of a run, as far as a sampler needs to know it."""
+
+    rng: np.random.Generator
+    chains: int = 4
+    ess: int = 1000
+    warmup: int | None = None
+    """Warm-up steps per chain; None leaves the choice to the sampler."""
+    progress: Progress = no_progress
+
+
+class Chains(ABC):
+    """Markov chains that have finished adapting, run side by side in lanes.
+
+    The driver joins the lanes end to end into the chains that it reports.
+    """
+
+    lanes: int
+    """A multiple of `Setup.chains`."""
+    warmup: int
+    """The steps that each lane took before its first kept draw."""
+    efficiency: float = 0.2
+    """A first guess at the effective sample size per draw, which sizes the first block."""
+
+    @abstractmethod
+    def advance(self, steps: int) -> Array:
+        """Return the next draws of every lane, with shape (lanes, steps, dimension)."""
+
+    @abstractmethod
+    def statistics(self) -> dict[str, float | str | list[float]]:
+        """Return the tuned settings and running rates, such as `acceptance_rate`."""
+
+    def retune(self) -> bool:
+        """Adapt again after a block that missed the targets, if that would help.
+
+        True makes the driver discard the draws so far, so adaptation precedes all kept draws.
+        """
+        return False
+
+    def problems(self) -> list[str]:
+        """Return reasons to distrust the draws that R-hat and ESS cannot see, with what to do."""
+        return []
+
+
+class Sampler(ABC):
+    """The settings of a sampling method. Subclasses are frozen dataclasses."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def start(self, target: Target, setup: Setup) -> Chains:
+        """Tune and warm up."""

@@ -1,0 +1,52 @@
+"""What a sampler may ask of a density. Everything is asked for in batches."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from volbayes.arrays import Array
+
+# Near the cube root of machine precision, which balances rounding against truncation.
+_DIFFERENCE_STEP = 1e-5
+
+
+class Target(ABC):
+    """A density on unconstrained coordinates, known up to a constant.
+
+    `points` always has shape (count, dimension).
+    """
+
+    dimension: int
+    names: tuple[str, ...]
+    """The quantities that `constrain` returns; there may be more of them than coordinates."""
+    has_gradient: bool = False
+    """Whether the gradient is analytic, and so costs about as much as the density."""
+    lanes: int = 1
+    """How many points a batch should hold before its cost grows in proportion."""
+
+    @abstractmethod
+    def log_density(self, points: Array) -> Array:
+        """Return one value per point, Jacobian included: finite or minus infinity, never NaN."""
+
+    @abstractmethod
+    def constrain(self, points: Array) -> Array:
+        """Return the named quantities at each point, with shape (count, len(names))."""
+
+    @abstractmethod
+    def starting_points(self, count: int, rng: np.random.Generator) -> Array:
+        """Return dispersed points of finite density; the first is the best guess."""
+
+    def log_density_and_gradient(self, points: Array) -> tuple[Array, Array]:
+        """Return values and gradients; a gradient is zero where the density is zero.
+
+        This default takes central differences, in one batch.
+        """
+        count, dimension = points.shape
+        steps = _DIFFERENCE_STEP * np.maximum(np.abs(points), 1.0)
+        shifts = steps[:, :, None] * np.eye(dimension)
+        centre = points[:, None, :]
+        batch = np.concatenate([centre, centre + shifts, centre - shifts], axis=1)
+        values = self.log_density(batch.reshape(-1, dimension)).reshape(count, -1)
+        with np.errstate(invalid="ignore"):
+            gradients = (values[:, 1 : dimension + 1] - values[:, dimension + 1 :]) / (2 * steps)
+        return values[:, 0], np.where(np.isfinite(gradients), gradients, 0.0)
