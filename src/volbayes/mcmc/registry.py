@@ -1,0 +1,30 @@
+"""Finds a sampler by its name, importing only the one that is asked for."""
+
+from importlib import import_module
+
+from volbayes.errors import DataError
+from volbayes.mcmc.sampler import Sampler
+
+_LOCATIONS = {
+    "auto": ("auto", "Auto"),
+    "sghmc": ("sghmc", "SGHMC"),
+    "hmc": ("hmc", "HMC"),
+    "metropolis": ("metropolis", "Metropolis"),
+    "griddy-gibbs": ("griddy", "GriddyGibbs"),
+    "tempering": ("tempering", "Tempering"),
+}
+SAMPLER_NAMES = tuple(_LOCATIONS)
+
+
+def resolve(sampler: str | Sampler) -> Sampler:
+    """Return the default settings of a named sampler; settings pass through unchanged."""
+    if isinstance(sampler, Sampler):
+        return sampler
+    if not isinstance(sampler, str) or sampler not in _LOCATIONS:
+        choices = ", ".join(f'"{name}"' for name in SAMPLER_NAMES)
+        raise DataError(
+            f"sampler must be one of {choices}, or settings such as HMC(), not {sampler!r}."
+        )
+    module, name = _LOCATIONS[sampler]
+    settings: Sampler = getattr(import_module(f"volbayes.mcmc.{module}"), name)()
+    return settings

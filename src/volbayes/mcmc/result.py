@@ -1,0 +1,159 @@
+"""The draws of a run, with their summary and the verdict on them."""
+
+import html
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from volbayes.arrays import Array
+from volbayes.errors import DataError
+from volbayes.mcmc.diagnostics import Diagnostics, diagnose, ess_mean
+from volbayes.mcmc.verdict import findings
+
+Statistics = Mapping[str, float | str | list[float]]
+
+_FORMATS = {"mcse": "{:.2g}", "ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "r_hat": "{:.3f}"}
+# More rows than this would scroll the verdict off a screen.
+_MAX_PRINTED_ROWS = 60
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result:
+    """Draws from a density, and how they were made. The fields are all of its state.
+
+    A subclass (declared with `eq=False, repr=False`) changes what is printed by overriding
+    `heading`, `table` and `remarks`.
+    """
+
+    draws: Mapping[str, Array]
+    """Each quantity's draws, with shape (chain, draw)."""
+    sampler: str
+    seed: int
+    statistics: Statistics = field(default_factory=dict)
+    """The sampler's tuned settings and rates, such as `acceptance_rate`."""
+    warmup: int = 0
+    thin: int = 1
+    target_ess: int = 1000
+    problems: tuple[str, ...] = ()
+    """The sampler's own reasons to distrust the draws."""
+    interrupted: bool = False
+    known_diagnostics: Diagnostics | None = None
+    """Those of exactly these draws, if already known; None has them computed when needed."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The quantities, in the order of every table and array."""
+        return tuple(self.draws)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of chains, and of draws in each."""
+        chains, length = next(iter(self.draws.values())).shape
+        return chains, length
+
+    def stacked(self) -> Array:
+        """Return all draws with shape (name, chain, draw)."""
+        return np.stack(list(self.draws.values()))
+
+    def pooled(self) -> Array:
+        """Return all draws with shape (draw, name), one chain after another."""
+        return np.stack([chains.ravel() for chains in self.draws.values()], axis=1)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """R-hat and the effective sample sizes."""
+        return self.known_diagnostics or diagnose(self.stacked())
+
+    @property
+    def converged(self) -> bool:
+        """Whether the run finished, met its targets, and gave the sampler no cause for doubt."""
+        return not (self.interrupted or self.problems) and self.diagnostics.meets(self.target_ess)
+
+    @property
+    def verdict(self) -> str:
+        """Whether the draws can be trusted; if not, why, and what to do."""
+        diagnostics = self.diagnostics
+        if self.converged:
+            return (
+                f"Converged: effective sample size at least {int(diagnostics.ess_bulk.min()):,} "
+                f"({int(diagnostics.ess_tail.min()):,} in the tails), R-hat at most "
+                f"{diagnostics.r_hat.max():.3f}."
+            )
+        reasons = [*self.problems]
+        if self.interrupted:
+            reasons.insert(0, "The run was interrupted; these are the draws so far.")
+        reasons += findings(self.names, self.stacked(), diagnostics, self.target_ess)
+        return " ".join(["Not converged.", *reasons])
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """Return a row per quantity; `lower` and `upper` bound an equal-tailed interval."""
+        if not 0 < level < 1:
+            raise DataError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        draws, diagnostics = self.stacked(), self.diagnostics
+        rows = draws.reshape(len(draws), -1)
+        sizes = ess_mean(draws) if diagnostics.ess_mean is None else diagnostics.ess_mean
+        with np.errstate(all="ignore"):
+            tail = (1 - level) / 2
+            median, lower, upper = np.quantile(np.sort(rows), [0.5, tail, 1 - tail], axis=1)
+            sd = rows.std(axis=1, ddof=min(1, rows.shape[1] - 1))
+            columns = {
+                "mean": rows.mean(axis=1),
+                "sd": sd,
+                "median": median,
+                "lower": lower,
+                "upper": upper,
+                "mcse": sd / np.sqrt(sizes),
+                "ess_bulk": diagnostics.ess_bulk,
+                "ess_tail": diagnostics.ess_tail,
+                "r_hat": diagnostics.r_hat,
+            }
+        return pd.DataFrame(columns, index=list(self.draws))
+
+    def heading(self) -> list[str]:
+        """Return the lines printed above the table."""
+        chains, length = self.shape
+        parts = [f"{chains} chain{'s' * (chains > 1)} of {length:,} draws"]
+        if self.warmup:
+            parts.append(f"{self.warmup:,} warm-up steps")
+        if self.thin > 1:
+            parts.append(f"thinned by {self.thin}")
+        if isinstance(rate := self.statistics.get("acceptance_rate"), float):
+            parts.append(f"{rate:.0%} accepted")
+        return [f"Sampler {self.sampler}: {', '.join(parts)}, seed {self.seed}"]
+
+    def table(self) -> pd.DataFrame:
+        """Return the summary as the text that is printed."""
+        summary = self.summary()
+        return pd.DataFrame(
+            {
+                name: summary[name].map(_FORMATS.get(name, "{:.4g}").format)
+                for name in summary.columns
+            }
+        )
+
+    def remarks(self) -> list[str]:
+        """Return the lines printed below the table."""
+        return [self.verdict]
+
+    def __repr__(self) -> str:
+        table = self.table().rename(index=_printable).to_string(max_rows=_MAX_PRINTED_ROWS)
+        above, below = (map(_printable, lines) for lines in (self.heading(), self.remarks()))
+        return "\n".join([*above, "", table, "", *below])
+
+    def _repr_html_(self) -> str:
+        above, below = (
+            "<br>".join(map(html.escape, lines)) for lines in (self.heading(), self.remarks())
+        )
+        table = self.table().to_html(max_rows=_MAX_PRINTED_ROWS, escape=True, border=0)
+        # These classes stop a notebook from reading dollar signs in names as formulas.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{table}<p>{below}</p></div>'
+        )
+
+
+def _printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,0 +1,90 @@
+"""Says in plain words what the diagnostics find wrong with draws, and what to do about it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.diagnostics import MAX_R_HAT, MIN_DRAWS, TAIL_SHARE, Diagnostics
+
+# Below this R-hat the chains are merely short; above it, look for a cause.
+_GROSS_R_HAT = 1.1
+# Beyond this size a float cannot tell neighbouring whole numbers apart: no sane posterior is there.
+_RUNAWAY_SIZE = 1e16
+# A free random walk moves this much further in eight times as many steps, with room for noise.
+_DRIFT_GROWTH = 2.0
+# An empty stretch this many times wider than the draws on either side separates two modes.
+_MODE_GAP = 2.0
+
+
+def findings(names: Sequence[str], draws: Array, diagnostics: Diagnostics, ess: float) -> list[str]:
+    """Return one sentence or two for each target that was missed; none if all were met."""
+    if diagnostics.meets(ess):
+        return []
+    if draws.shape[2] < MIN_DRAWS:
+        return [f"Chains of {draws.shape[2]} draws are too short to judge. Take more draws."]
+    broken = np.isnan(diagnostics.r_hat)
+    if broken.any():
+        return [
+            f"Some draws of {names[int(broken.argmax())]} are not numbers. Check that the density "
+            "is proper."
+        ]
+    found = []
+    worst = int(diagnostics.r_hat.argmax())
+    if diagnostics.r_hat[worst] > MAX_R_HAT:
+        found.append(_disagreement(names[worst], draws[worst], diagnostics.r_hat[worst]))
+    for kind, sizes, needed in (
+        ("bulk", diagnostics.ess_bulk, ess),
+        ("tail", diagnostics.ess_tail, TAIL_SHARE * ess),
+    ):
+        if sizes.min() < needed:
+            found.append(
+                f"The {kind} effective sample size of {names[int(sizes.argmin())]} is "
+                f"{int(sizes.min()):,}, short of {needed:,.0f}. Take more draws (draws=), or try "
+                "another sampler or parameters that are less correlated."
+            )
+            break
+    return found
+
+
+def _disagreement(name: str, chains: Array, r_hat: float) -> str:
+    measured = f"R-hat {r_hat:.3f}" if r_hat < 100 else "R-hat over 100"
+    if r_hat > _GROSS_R_HAT:
+        with np.errstate(all="ignore"):
+            separated, drifting = _separated(chains), _drifting(chains)
+        if drifting:
+            return (
+                f"{name} drifts off and does not settle ({measured}). The density may be "
+                "improper: give it bounds or a proper prior. If it is proper, warm up for longer "
+                "or take longer steps."
+            )
+        if separated:
+            return (
+                f"The chains sit in different modes of {name} ({measured}), so the modes' weights "
+                'are unknown. Use sampler="tempering".'
+            )
+    return (
+        f"The chains disagree about {name} ({measured}, above {MAX_R_HAT}). Warm up for longer "
+        "(warmup=) or take more draws (draws=)."
+    )
+
+
+def _drifting(chains: Array) -> bool:
+    """Whether the distance between two draws keeps growing with the time between them."""
+    if np.abs(chains).max() > _RUNAWAY_SIZE:
+        return True
+    lag = chains.shape[1] // 32
+    if not lag:
+        return False
+    near, far = (np.median(np.abs(chains[:, gap:] - chains[:, :-gap])) for gap in (lag, 8 * lag))
+    return bool(far > _DRIFT_GROWTH * near > 0)
+
+
+def _separated(chains: Array) -> bool:
+    """Whether the pooled draws have a wide empty stretch with a good share on each side."""
+    quantiles = np.quantile(chains, np.linspace(0.01, 0.99, 99))
+    gap = int(np.diff(quantiles).argmax())
+    sides = quantiles[: gap + 1], quantiles[gap + 1 :]
+    if min(len(side) for side in sides) < 3:
+        return False
+    return bool(sides[1][0] - sides[0][-1] > _MODE_GAP * min(side.std() for side in sides) > 0)
