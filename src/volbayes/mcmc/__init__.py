@@ -2,18 +2,26 @@
 
 from volbayes.mcmc.diagnostics import Diagnostics, diagnose
 from volbayes.mcmc.driver import run
+from volbayes.mcmc.griddy import GriddyGibbs
+from volbayes.mcmc.hmc import HMC
+from volbayes.mcmc.metropolis import Metropolis
 from volbayes.mcmc.registry import SAMPLER_NAMES, resolve
 from volbayes.mcmc.result import Result
 from volbayes.mcmc.sampler import Sampler
+from volbayes.mcmc.sampling import sample
 from volbayes.mcmc.target import Target
 
 __all__ = [
+    "HMC",
     "SAMPLER_NAMES",
     "Diagnostics",
+    "GriddyGibbs",
+    "Metropolis",
     "Result",
     "Sampler",
     "Target",
     "diagnose",
     "resolve",
     "run",
+    "sample",
 ]

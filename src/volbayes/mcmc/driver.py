@@ -33,8 +33,8 @@ _MARGIN = 1.15
 # An ESS from a short run is noisy, so no block multiplies the draws by more than this.
 _MAX_GROWTH = 4.0
 _MAX_RETUNES = 8
-# Chains that disagree this much after a quarter of the budget will not agree by its end.
-_HOPELESS_R_HAT = 1.3
+# Chains that disagree this much after a tenth of the budget will not agree by its end.
+_HOPELESS_R_HAT = 1.4
 # Draws between progress reports, unless the chains have a `stride` (in steps) of their own.
 _STRIDE_DRAWS = 8192
 
@@ -183,7 +183,8 @@ def _sample(record: _Record) -> Diagnostics:
     while True:
         record.extend_to(goal)
         diagnostics = diagnose(record.joined())
-        if diagnostics.meets(ess):
+        met = diagnostics.meets(ess)
+        if met and not record.running.problems():
             return diagnostics
         if retunes < _MAX_RETUNES and record.running.retune():
             retunes += 1
@@ -191,7 +192,7 @@ def _sample(record: _Record) -> Diagnostics:
             goal, last = record.plan()
             continue
         r_hat = diagnostics.r_hat.max()
-        if goal >= last or (4 * goal >= last and not r_hat < _HOPELESS_R_HAT):
+        if met or goal >= last or (10 * goal >= last and not r_hat < _HOPELESS_R_HAT):
             return diagnostics
         shortfall = max(
             ess / diagnostics.ess_bulk.min(),

@@ -1,0 +1,108 @@
+"""Griddy-Gibbs: each coordinate in turn is drawn from its conditional density on a grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.limits import require_count
+from volbayes.mcmc.adaptation import StepSize
+from volbayes.mcmc.latent import LatentTarget
+from volbayes.mcmc.local import LocalChains, LocalSampler
+from volbayes.mcmc.sampler import Setup
+from volbayes.mcmc.starts import lane_count, locate, place
+from volbayes.mcmc.target import Target
+
+# Nodes one conditional sd apart resolve a normal density, and a draw then moves this often.
+_MOVE_RATE = 0.72
+# Only an improper density wants nodes further apart than this many marginal sds.
+_WIDEST_SPACING = 20.0
+
+
+@dataclass(frozen=True)
+class GriddyGibbs(LocalSampler):
+    """Draw the latent variables, if the target has any; then each coordinate from a grid.
+
+    A grid is laid through the current point, which takes a random place in it, and the spacing
+    is random too. Every node would have laid the same grid with the same probability, so
+    drawing a node in proportion to its density is exact, however coarse the grid.
+    """
+
+    name = "griddy-gibbs"
+    grid_size: int = 16
+    decorrelate: bool = True
+    """Whether later coordinates follow the one that moves, by their regression on it."""
+    latent: bool = True
+    """Whether to draw a target's latent variables, or else leave them summed out."""
+
+    def __post_init__(self) -> None:
+        require_count("grid_size", self.grid_size, 8, 4096)
+
+    def start(self, target: Target, setup: Setup) -> LocalChains:
+        lanes = lane_count(target, setup, self.grid_size)
+        return self.start_from(target, setup, *place(target, locate(target, setup), lanes, setup))
+
+    def chains(self, target: Target, setup: Setup, points: Array, covariance: Array) -> LocalChains:
+        return GriddyChains(self, target, setup, points, covariance)
+
+
+class GriddyChains(LocalChains):
+    """Sweeps in lanes; the grids of all lanes make one batch."""
+
+    stride = 1
+    efficiency = 0.3
+    least_efficiency = 0.02
+
+    def __init__(
+        self, settings: GriddyGibbs, target: Target, setup: Setup, points: Array, covariance: Array
+    ) -> None:
+        self.settings, self.diagonal = settings, not settings.decorrelate
+        super().__init__(target, setup, points, covariance)
+        self.step_sizes = [
+            StepSize(1.0, _MOVE_RATE, _WIDEST_SPACING) for _ in range(self.dimension)
+        ]
+        self.move_rates = np.zeros(self.dimension)
+        self.node_lanes = np.arange(self.lanes).repeat(settings.grid_size)
+
+    def set_factor(self, factor: Array) -> None:
+        if self.diagonal:
+            self.factor = np.diag(np.linalg.norm(factor, axis=1))
+        else:
+            # The triangular root: column j leaves the coordinates before j alone.
+            self.factor = np.linalg.qr(factor.T).R.T
+
+    def step(self) -> None:
+        size, lanes = self.settings.grid_size, np.arange(self.lanes)
+        conditional = None
+        if self.settings.latent and isinstance(self.target, LatentTarget):
+            conditional = self.target.draw_latent(self.points, self.rng)
+        places = self.rng.integers(size, size=(self.dimension, self.lanes))
+        stretches = self.rng.uniform(0.5, 1.5, (self.dimension, self.lanes, 1))
+        offsets: Array = (np.arange(size) - places[:, :, None]) * stretches
+        # The largest of log density + Gumbel noise is a draw in proportion to the density.
+        noise = self.rng.gumbel(size=(self.dimension, self.lanes, size))
+        for index, spacing in enumerate(self.step_sizes):
+            direction = spacing.value * self.factor[:, index]
+            grids = self.points[:, None, :] + offsets[index, :, :, None] * direction
+            nodes = grids.reshape(-1, self.dimension)
+            values = (
+                conditional(nodes, self.node_lanes)
+                if conditional
+                else self.target.log_density(nodes)
+            ).reshape(self.lanes, size)
+            chosen = (values + noise[index]).argmax(axis=1)
+            self.points = grids[lanes, chosen]
+            self.move_rates[index] = np.count_nonzero(chosen != places[index]) / self.lanes
+        self.log_densities = (
+            self.target.log_density(self.points) if conditional else values[lanes, chosen]
+        )
+        self.accepted += round(self.move_rates.sum() * self.lanes)
+        self.proposed += self.points.size
+
+    def tune_step(self) -> None:
+        for spacing, rate in zip(self.step_sizes, self.move_rates, strict=True):
+            spacing.update(rate)
+
+    def statistics(self) -> dict[str, float | str | list[float]]:
+        spacings = np.abs(self.factor.diagonal()) * [spacing.value for spacing in self.step_sizes]
+        return {"move_rate": self.acceptance_rate, "grid_spacings": spacings.tolist()}

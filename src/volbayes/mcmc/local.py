@@ -1,0 +1,81 @@
+"""What the samplers that move by small steps share: a state, a step size and a covariance."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from volbayes.arrays import Array, Mask
+from volbayes.mcmc.adaptation import StepSize, refine_factor, square_root
+from volbayes.mcmc.sampler import Sampler, Setup
+from volbayes.mcmc.starts import lane_count, locate, place
+from volbayes.mcmc.stepping import SteppedChains
+from volbayes.mcmc.target import Target
+
+
+class LocalChains(SteppedChains):
+    """Lanes that another sampler may move between steps, to mix its own jumps in."""
+
+    log_densities: Array
+    """The log density at `points`."""
+    step_sizes: list[StepSize]
+    """In units of `factor`: one for all directions, or one for each."""
+    diagonal = False
+    """Whether correlations are left out of `factor`."""
+
+    def __init__(self, target: Target, setup: Setup, points: Array, covariance: Array) -> None:
+        super().__init__(points, setup)
+        self.target = target
+        self.set_factor(square_root(covariance))
+        self.move_to(points)
+
+    def move_to(self, points: Array, log_densities: Array | None = None) -> None:
+        """Put the lanes at these points; pass their log densities, if known, to save a batch."""
+        self.points = np.array(points, dtype=np.float64, order="C")
+        known = self.target.log_density(self.points) if log_densities is None else log_densities
+        self.log_densities = np.array(known, dtype=np.float64)
+
+    def set_factor(self, factor: Array) -> None:
+        """Shape the steps by this square root of a covariance."""
+        self.factor = factor
+
+    def accept(self, proposals: Array, log_densities: Array, log_ratios: Array) -> Mask:
+        """Move each lane with probability exp(log ratio); a ratio that is NaN is a rejection."""
+        accepted = log_ratios > -self.rng.standard_exponential(self.lanes)
+        np.copyto(self.points, proposals, where=accepted[:, None])
+        np.copyto(self.log_densities, log_densities, where=accepted)
+        self.accepted += int(np.count_nonzero(accepted))
+        self.proposed += self.lanes
+        return accepted
+
+    def tune_window(self, window: Array) -> bool:
+        factor, steady = refine_factor(self.factor, window, self.diagonal)
+        self.set_factor(factor)
+        for size in self.step_sizes:
+            size.loosen()
+        return steady
+
+
+class LocalSampler(Sampler):
+    """Settings whose chains can also start from what another sampler has already learnt."""
+
+    def start(self, target: Target, setup: Setup) -> LocalChains:
+        start = place(target, locate(target, setup), lane_count(target, setup), setup)
+        return self.start_from(target, setup, *start)
+
+    def start_from(
+        self, target: Target, setup: Setup, points: Array, covariance: Array
+    ) -> LocalChains:
+        """Warm up one lane from each point of finite density, given a guess at the covariance."""
+        chains = self.chains(target, setup, points, covariance)
+        chains.warm_up()
+        return chains
+
+    @abstractmethod
+    def chains(self, target: Target, setup: Setup, points: Array, covariance: Array) -> LocalChains:
+        """Return lanes at these points, not yet warmed up."""
+
+
+def acceptance_probabilities(log_ratios: Array) -> Array:
+    """Return min(1, exp(log ratio)), and 0 for NaN; these tune with less noise than counts."""
+    probabilities: Array = np.exp(np.minimum(np.fmax(log_ratios, -100.0), 0.0))
+    return probabilities

@@ -1,0 +1,89 @@
+"""MCMC for any density that is written in Python."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from volbayes.errors import DataError
+from volbayes.mcmc.density import Density, Function
+from volbayes.mcmc.driver import choose_seed, run
+from volbayes.mcmc.parameters import Constraint, Initial, Parameters, Selection, read_initial
+from volbayes.mcmc.registry import resolve
+from volbayes.mcmc.result import Result
+from volbayes.mcmc.sampler import Progress, Sampler, no_progress
+from volbayes.mcmc.settings import require_function
+
+# A sampler that is given one of these works in the user's own units.
+_SETTINGS_WITH_UNITS = ("proposal_sd", "step_size", "mass", "blocks", "propose")
+
+
+def sample(
+    log_density: Function | None,
+    initial: Initial,
+    sampler: str | Sampler = "auto",
+    gradient: Function | None = None,
+    ess: int = 1000,
+    seed: int | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    constraints: Mapping[Selection, Constraint] | None = None,
+    batch: bool = False,
+    draws: int | None = None,
+    chains: int = 4,
+    warmup: int | None = None,
+    thin: int = 1,
+    progress: Progress = no_progress,
+) -> Result:
+    """Draw from a density that is known up to a constant.
+
+    Args:
+        log_density: Takes a 1-D array of the parameters, and returns a number; minus infinity
+            where the density is zero. None will do for `Gibbs` with all its conditionals given.
+        initial: A point of positive density; or a row for each chain; or a mapping from names
+            to numbers or arrays, which `log_density` gets end to end in that order.
+        sampler: "auto", "hmc", "metropolis", "tempering", "griddy-gibbs", "sghmc", or settings
+            such as `Metropolis(proposal_sd=0.8)`.
+        gradient: The gradient of `log_density`, which is checked against it. Without one,
+            samplers that need it take finite differences.
+        ess: The run stops when every parameter has this bulk effective sample size, 0.4 of it
+            in the tails, and R-hat of at most 1.01.
+        seed: The same seed gives the same draws. The result records the one used.
+        names: One for each parameter; by default `x[0]`, `x[1]`, ...
+        constraints: Maps a name, the stem of several (`"x"`), a position or a tuple of them to
+            "positive", "simplex" or (lower, upper). The Jacobians are added for you.
+        batch: Whether the functions take a row for each of many points, and return a result for
+            each, which is much faster.
+        draws: Fixes the kept draws per chain, in place of the stopping rule.
+        chains: How many chains are reported.
+        warmup: Fixes the steps that each chain takes before its first kept draw.
+        thin: Keeps one draw in this many.
+        progress: Called with the stage of the work and the fraction of it that is done.
+    """
+    settings, seed = resolve(sampler), choose_seed(seed)
+    for name, function in (("log_density", log_density), ("gradient", gradient)):
+        if function is not None:
+            require_function(name, function)
+    rows, labels = read_initial(initial, names)
+    if len(rows) not in (1, chains):
+        raise DataError(
+            f"initial has {len(rows)} rows. Give one point, or a row for each of the {chains} "
+            "chains (chains=)."
+        )
+    # Samplers probe far from the mass, where overflow is ordinary; NaN is caught by value.
+    with np.errstate(all="ignore"):
+        target = Density(log_density, Parameters(labels, constraints), rows, gradient, batch)
+        if all(getattr(settings, name, None) is None for name in _SETTINGS_WITH_UNITS):
+            target.standardise()
+        if gradient is not None:
+            target.check_gradient(np.random.default_rng(seed))
+        return run(
+            target,
+            settings,
+            ess=ess,
+            draws=draws,
+            chains=chains,
+            warmup=warmup,
+            thin=thin,
+            seed=seed,
+            progress=progress,
+        )

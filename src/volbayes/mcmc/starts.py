@@ -1,0 +1,67 @@
+"""Chooses where lanes start, and a first guess at the covariance."""
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.adaptation import square_root
+from volbayes.mcmc.modes import Mode, find_modes, laplace_covariance
+from volbayes.mcmc.sampler import Setup
+from volbayes.mcmc.target import Target
+
+# Past these dimensions, with and without a gradient, climbing costs more than it saves.
+_MAX_CLIMB_DIMENSION = {True: 300, False: 60}
+# A mode with this share of the mass gets a lane, so that R-hat can see whether lanes cross.
+_VISIBLE_SHARE = 0.01
+# A summit with this much less log mass than the best guess is the neck of a funnel.
+_NECK_LOG_MASS = 10.0
+# Enough halvings to pull a point in by twelve powers of ten.
+_MAX_HALVINGS = 40
+
+
+def lane_count(target: Target, setup: Setup, points_per_lane: int = 1) -> int:
+    """Return the least multiple of the chains that fills the target's batch."""
+    return setup.chains * -(-target.lanes // (setup.chains * points_per_lane))
+
+
+def locate(target: Target, setup: Setup) -> list[Mode]:
+    """Return the modes, heaviest first; or none, where they say little of where the mass is."""
+    if target.dimension > _MAX_CLIMB_DIMENSION[target.has_gradient]:
+        return []
+    with np.errstate(all="ignore"):
+        try:
+            modes = find_modes(target, setup.rng, max(4, setup.chains, min(target.lanes, 16)))
+            guess = target.starting_points(1, setup.rng)
+            height = float(target.log_density(guess)[0])
+            at_guess = Mode(guess[0], height, laplace_covariance(target, guess[0]))
+        except np.linalg.LinAlgError:
+            return []
+        return modes if modes and modes[0].log_mass > at_guess.log_mass - _NECK_LOG_MASS else []
+
+
+def place(target: Target, modes: list[Mode], lanes: int, setup: Setup) -> tuple[Array, Array]:
+    """Return a point for each lane and a covariance, with lanes shared among modes by mass."""
+    if not modes:
+        return target.starting_points(lanes, setup.rng), np.eye(target.dimension)
+    shares = np.exp([mode.log_mass - modes[0].log_mass for mode in modes])
+    shares /= shares.sum()
+    visible = np.flatnonzero(shares >= min(_VISIBLE_SHARE, shares[0]))[:lanes]
+    spare = lanes - len(visible)
+    by_mass = np.searchsorted(shares.cumsum(), (np.arange(spare) + 0.5) / max(spare, 1))
+    homes = np.sort(np.concatenate([visible, by_mass]))
+    offsets = setup.rng.standard_normal((lanes, target.dimension))
+    for home in np.unique(homes):
+        offsets[homes == home] @= square_root(modes[home].covariance).T
+    centres = np.array([mode.point for mode in modes])[homes]
+    # Under a normal law the log density falls by half the dimension on average.
+    floors = np.array([mode.log_density for mode in modes])[homes] - (target.dimension + 10)
+    return pull_in(target, centres, offsets, floors), modes[0].covariance
+
+
+def pull_in(target: Target, centres: Array, offsets: Array, floors: Array | float) -> Array:
+    """Return centres + offsets, halving each offset until the log density is above its floor."""
+    for _ in range(_MAX_HALVINGS):
+        too_far = ~(target.log_density(centres + offsets) > floors)
+        if not too_far.any():
+            return centres + offsets
+        offsets = np.where(too_far[:, None], offsets / 2, offsets)
+    return np.where(too_far[:, None], centres, centres + offsets)

@@ -1,0 +1,108 @@
+"""Chains that move one step at a time, and the warm-up schedule that they all share."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.adaptation import efficiency
+from volbayes.mcmc.sampler import Chains, Setup
+
+# Windows double in length, so an open-ended warm-up lasts at most 128 first windows.
+_MAX_WINDOWS = 7
+# Lanes have forgotten their start once a window holds this many effective draws of each.
+_SETTLED_DRAWS = 4
+# The share of a fixed warm-up that is kept for the step size, after the last window.
+_CLOSING_SHARE = 0.15
+# Correlations decay more slowly than their first lag suggests.
+_OPTIMISM = 1.4
+# A longer window is thinned to this many numbers before it is stored.
+_WINDOW_VALUES = 4_000_000
+
+
+class SteppedChains(Chains):
+    """Subclasses give `step`, and the two ways in which they tune it."""
+
+    stride = 8
+    """Steps between the driver's progress reports."""
+    first_window = 25
+    least_efficiency = 0.01
+    """A floor under the first guess, so that chains which cannot mix get no endless budget."""
+
+    def __init__(self, points: Array, setup: Setup) -> None:
+        self.points = np.array(points, dtype=np.float64, order="C")
+        """Where each lane is now."""
+        self.lanes, self.dimension = self.points.shape
+        self.setup, self.rng = setup, setup.rng
+        self.warmup = 0
+        self.reset_counts()
+
+    @abstractmethod
+    def step(self) -> None:
+        """Move every lane once, by a rule that leaves the density unchanged."""
+
+    def tune_step(self) -> None:
+        """Learn from the step just taken."""
+
+    def tune_window(self, window: Array) -> bool:
+        """Learn from draws of shape (lanes, steps, dimension); return whether little changed."""
+        return True
+
+    def reset_counts(self) -> None:
+        """Forget the running rates, so that they describe the kept draws alone."""
+        self.accepted = self.proposed = 0
+
+    @property
+    def acceptance_rate(self) -> float:
+        """The share of proposals accepted since the warm-up."""
+        return self.accepted / max(self.proposed, 1)
+
+    def advance(self, steps: int) -> Array:
+        draws = np.empty((steps, self.lanes, self.dimension))
+        for draw in draws:
+            self.step()
+            draw[:] = self.points
+        return draws.transpose(1, 0, 2)
+
+    def statistics(self) -> dict[str, float | str | list[float]]:
+        return {"acceptance_rate": self.acceptance_rate}
+
+    def warm_up(self) -> None:
+        """Tune in windows of doubling length: until settled, or for as long as the user said."""
+        total = self.setup.warmup
+        closing = self.first_window if total is None else int(_CLOSING_SHARE * total)
+        lengths = self._window_lengths(None if total is None else total - closing)
+        end = self.warmup + (total or 0)
+        for index, length in enumerate(lengths):
+            if total is None:
+                end = self.warmup + length + closing
+            window, spacing = self._tune_for(length, end)
+            if window.shape[1] < min(self.first_window, 10):
+                continue
+            steady = self.tune_window(window)
+            slowest = float(efficiency(window).min()) / spacing
+            self.efficiency = max(slowest / _OPTIMISM, self.least_efficiency)
+            if total is None and index and steady and slowest * length >= _SETTLED_DRAWS:
+                break
+        self._tune_for(closing, end)
+        self.reset_counts()
+
+    def _window_lengths(self, total: int | None) -> list[int]:
+        if total is None:
+            return [self.first_window << index for index in range(_MAX_WINDOWS)]
+        lengths, length = [], self.first_window
+        while total >= 3 * length:
+            lengths.append(length)
+            total, length = total - length, 2 * length
+        return [*lengths, total]
+
+    def _tune_for(self, steps: int, end: int) -> tuple[Array, int]:
+        spacing = 1 + steps * self.points.size // _WINDOW_VALUES
+        window = np.empty((-(-steps // spacing), self.lanes, self.dimension))
+        for index in range(steps):
+            self.step()
+            self.tune_step()
+            window[index // spacing] = self.points
+            self.warmup += 1
+            self.setup.progress("warming up", self.warmup / end)
+        return window.transpose(1, 0, 2), spacing

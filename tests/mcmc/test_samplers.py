@@ -1,0 +1,162 @@
+"""One suite that every sampler passes with its default settings, in Monte Carlo errors."""
+
+import json
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+from volbayes.mcmc import HMC, Metropolis, sample
+from volbayes.mcmc.diagnostics import mcse_mean
+from volbayes.mcmc.metropolis import MetropolisChains
+
+SAMPLERS = ["hmc", "metropolis", "griddy-gibbs"]
+# Some 600 errors are tested, and a right sampler passes them all 199 times in 200.
+MAX_ERRORS = 4.5
+
+
+@dataclass
+class Case:
+    """A batch density, with the true law of each parameter."""
+
+    log_density: object
+    gradient: object
+    initial: list
+    laws: list
+    options: dict = field(default_factory=dict)
+
+    def sample(self, sampler, seed=1, **options):
+        options = self.options | options
+        return sample(
+            self.log_density, self.initial, sampler, self.gradient, seed=seed, batch=True, **options
+        )
+
+    def errors(self, result):
+        """The means, and the shares below three quantiles, less the truth, in their errors."""
+        errors = []
+        for draws, law in zip(result.draws.values(), self.laws, strict=True):
+            levels = [0.1, 0.5, 0.9]
+            series = np.array([draws, *(draws < quantile for quantile in law.ppf(levels))])
+            errors += [*(series.mean(axis=(1, 2)) - [law.mean(), *levels]) / mcse_mean(series)]
+        return np.abs(errors)
+
+
+class DoubleWell:
+    """The law of exp(-x^4/4 + x^2/2), by quadrature."""
+
+    grid = np.linspace(-6, 6, 20_001)
+    mass = integrate.cumulative_simpson(np.exp(-(grid**4) / 4 + grid**2 / 2), x=grid, initial=0)
+
+    def ppf(self, levels):
+        return np.interp(levels, self.mass / self.mass[-1], self.grid)
+
+    def mean(self):
+        return 0.0
+
+
+SCALES = np.logspace(-2, 2, 5)
+LAGS = np.abs(np.arange(5)[:, None] - np.arange(5))
+PRECISION = np.linalg.inv(0.95**LAGS * np.outer(SCALES, SCALES))
+SHARES = np.array([0.7, 2.0, 5.0])
+
+CASES = {
+    "skewed": Case(
+        lambda x: (x - np.exp(x)).sum(axis=1),
+        lambda x: 1 - np.exp(x),
+        [2, -1],
+        [stats.gumbel_l()] * 2,
+    ),
+    "correlated": Case(
+        lambda x: -np.vecdot((x - 1) @ PRECISION, x - 1) / 2,
+        lambda x: -(x - 1) @ PRECISION,
+        [0] * 5,
+        [stats.norm(1, scale) for scale in SCALES],
+    ),
+    "walled": Case(
+        lambda x: np.where((x > 0).all(axis=1) & (x[:, 1] < 1), -x[:, 0], -np.inf),
+        lambda x: np.zeros_like(x) - [1, 0],
+        [1, 0.5],
+        [stats.expon(), stats.uniform()],
+    ),
+    "constrained": Case(
+        lambda x: -x[:, 0] + np.log(x[:, 1] - 2) + x[:, 2],
+        lambda x: np.stack([-np.ones(len(x)), 1 / (x[:, 1] - 2), np.ones(len(x))], axis=1),
+        [1, 3, 0],
+        [stats.expon(), stats.beta(2, 1, 2, 3), stats.weibull_max(1, 4)],
+        {"constraints": {0: "positive", 1: (2, 5), 2: (None, 4)}},
+    ),
+    "double well": Case(lambda x: -(x**4) / 4 + x**2 / 2, lambda x: x - x**3, [0], [DoubleWell()]),
+    "dirichlet": Case(
+        lambda x: np.log(x) @ (SHARES - 1),
+        lambda x: (SHARES - 1) / x,
+        [1 / 3] * 3,
+        [stats.beta(share, SHARES.sum() - share) for share in SHARES],
+        {"constraints": {"x": "simplex"}},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_draws_follow_the_density(sampler, case):
+    result = CASES[case].sample(sampler)
+    assert result.converged
+    assert CASES[case].errors(result).max() < MAX_ERRORS
+
+
+class TooEager(Metropolis):
+    """Accepts as if the log density were a third flatter, which R-hat cannot see."""
+
+    def chains(self, *start):
+        chains = MetropolisChains(self, *start)
+        accept = chains.accept
+        chains.accept = lambda points, values, ratios: accept(points, values, ratios / 1.5)
+        return chains
+
+
+@pytest.mark.parametrize("case", ["skewed", "correlated", "walled", "dirichlet"])
+def test_the_suite_catches_a_wrong_sampler(case):
+    result = CASES[case].sample(TooEager(), ess=2000)
+    assert result.converged
+    assert CASES[case].errors(result).max() > MAX_ERRORS
+
+
+@pytest.mark.parametrize(
+    "sampler",
+    [HMC(metric="diagonal"), HMC(0.4, 5, "identity"), Metropolis([2.0, 1.5])],
+    ids=str,
+)
+def test_other_settings_are_exact_too(sampler):
+    assert CASES["skewed"].errors(CASES["skewed"].sample(sampler)).max() < MAX_ERRORS
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_eight_schools_match_posteriordb(sampler, data_folder):
+    reference = json.loads((data_folder / "posteriordb_eight_schools.json").read_text())
+    effects, errors = (np.array(reference["data"][key]) for key in ("y", "sigma"))
+
+    def log_density(x):
+        mu, tau, z = x[:, :1], x[:, 1:2], x[:, 2:]
+        misfit = (((effects - mu - tau * z) / errors) ** 2 + z**2).sum(axis=1, keepdims=True)
+        return -misfit / 2 - mu**2 / 50 - np.log1p(tau**2 / 25)
+
+    initial = {"mu": 0, "tau": 1, "z": np.zeros(8)}
+    result = sample(
+        log_density, initial, sampler, constraints={"tau": "positive"}, batch=True, seed=1
+    )
+    assert result.converged
+    mu, tau, *z = result.stacked()
+    series = np.array([*(mu + tau * np.array(z)), mu, tau])
+    means, mean_errors = np.array(
+        [(row["mean"], row["mcse_mean"]) for row in reference["reference"].values()]
+    ).T
+    gaps = (series.mean(axis=(1, 2)) - means) / np.hypot(mcse_mean(series), mean_errors)
+    assert np.abs(gaps).max() < MAX_ERRORS
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_seed_fixes_the_draws(sampler):
+    first, again, other = (CASES["skewed"].sample(sampler, seed, ess=100) for seed in (1, 1, 2))
+    np.testing.assert_array_equal(first.pooled(), again.pooled())
+    assert first.pooled()[0, 0] != other.pooled()[0, 0]
