@@ -11,7 +11,7 @@ from volbayes.mcmc import HMC, Metropolis, sample
 from volbayes.mcmc.diagnostics import mcse_mean
 from volbayes.mcmc.metropolis import MetropolisChains
 
-SAMPLERS = ["hmc", "metropolis", "griddy-gibbs"]
+SAMPLERS = ["hmc", "metropolis", "griddy-gibbs", "tempering"]
 # Some 600 errors are tested, and a right sampler passes them all 199 times in 200.
 MAX_ERRORS = 4.5
 

@@ -2,6 +2,8 @@
 
 from volbayes.mcmc.diagnostics import Diagnostics, diagnose
 from volbayes.mcmc.driver import run
+from volbayes.mcmc.expectation import Expectation
+from volbayes.mcmc.gibbs import Gibbs, MetropolisHastings
 from volbayes.mcmc.griddy import GriddyGibbs
 from volbayes.mcmc.hmc import HMC
 from volbayes.mcmc.metropolis import Metropolis
@@ -10,16 +12,21 @@ from volbayes.mcmc.result import Result
 from volbayes.mcmc.sampler import Sampler
 from volbayes.mcmc.sampling import sample
 from volbayes.mcmc.target import Target
+from volbayes.mcmc.tempering import Tempering
 
 __all__ = [
     "HMC",
     "SAMPLER_NAMES",
     "Diagnostics",
+    "Expectation",
+    "Gibbs",
     "GriddyGibbs",
     "Metropolis",
+    "MetropolisHastings",
     "Result",
     "Sampler",
     "Target",
+    "Tempering",
     "diagnose",
     "resolve",
     "run",

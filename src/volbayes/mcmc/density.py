@@ -73,7 +73,7 @@ class Density(Target):
             if allowed.any():
                 results[allowed] = self.log_density_of_values(values[allowed])
             return results
-        results = self._call("log_density", self.function, values, ())
+        results = self.call("log_density", self.function, values, ())
         if np.count_nonzero(results < np.inf) < len(values):
             row = int((results < np.inf).argmin())
             raise DataError(
@@ -93,7 +93,7 @@ class Density(Target):
         gradients = np.zeros(points.shape)
         if inside.any():
             rows = slice(None) if inside.all() else inside
-            slopes = self._call("gradient", self.gradient, values[rows], (len(self.names),))
+            slopes = self.call("gradient", self.gradient, values[rows], (len(self.names),))
             gradients[rows] = self.parameters.pull_back(free[rows], values[rows], slopes)
             if not np.isfinite(gradients).all():
                 self._require_numbers(slopes, values[rows])
@@ -166,12 +166,12 @@ class Density(Target):
             "density itself, not of its negative."
         )
 
-    def _call(self, name: str, function: Function, values: Array, shape: tuple[int, ...]) -> Array:
+    def call(self, name: str, function: Function, values: Array, shape: tuple[int, ...]) -> Array:
         """Return the function's results, one of this shape per point."""
         # The function gets a copy, which it is free to change.
         if self.batch:
             returned = function(values.copy())
-            results = as_numbers(returned, (len(values), *shape))
+            results = _as_numbers(returned, (len(values), *shape))
             if results is not None:
                 return results
             expected = f"shape {(len(values), *shape)} for a batch of shape {values.shape}"
@@ -183,17 +183,17 @@ class Density(Target):
                 if shape
                 else [function(row) for row in values.copy()]
             )
-            results = as_numbers(each, (len(values), *shape))
+            results = _as_numbers(each, (len(values), *shape))
             if results is not None:
                 return results
-            singles = [as_numbers(item, shape) for item in each]
+            singles = [_as_numbers(item, shape) for item in each]
             faults = [row for row, single in enumerate(singles) if single is None]
             if not faults:
                 return np.array(singles)
             returned, point = each[faults[0]], values[faults[0]]
-            expected = f"{shape[0]} numbers" if shape else "one number"
+            expected = f"{shape[0]} numbers" if shape > (1,) else "one number"
         raise DataError(
-            f"{name} must return {expected}, but returned {describe_returned(returned)} at "
+            f"{name} must return {expected}, but returned {_describe_returned(returned)} at "
             f"{self.parameters.describe(point)}."
         )
 
@@ -215,7 +215,7 @@ class Density(Target):
             )
 
 
-def as_numbers(returned: Any, shape: tuple[int, ...]) -> Array | None:
+def _as_numbers(returned: Any, shape: tuple[int, ...]) -> Array | None:
     """Return what a user's function gave as floats of this shape, ignoring axes of length one."""
     try:
         array = np.array(returned)
@@ -228,7 +228,7 @@ def as_numbers(returned: Any, shape: tuple[int, ...]) -> Array | None:
     return array.astype(np.float64, copy=False).reshape(shape)
 
 
-def describe_returned(returned: Any) -> str:
+def _describe_returned(returned: Any) -> str:
     """Return a few words on a value of the wrong kind."""
     if isinstance(returned, np.ndarray) and returned.ndim:
         return f"an array of shape {returned.shape} and type {returned.dtype}"

@@ -201,7 +201,7 @@ class HamiltonianChains(LocalChains):
 
     def problems(self) -> list[str]:
         if self.divergences <= _MAX_DIVERGENT_SHARE * self.proposed:
-            return []
+            return super().problems()
         return [
             f"{self.divergences:,} of {self.proposed:,} trajectories diverged, so the draws may "
             "miss a narrow region. Take shorter steps (a higher target_acceptance or a lower "

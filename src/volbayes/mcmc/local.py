@@ -47,6 +47,12 @@ class LocalChains(SteppedChains):
         self.proposed += self.lanes
         return accepted
 
+    def problems(self) -> list[str]:
+        # Lanes that start together and never move look like a perfectly sampled constant.
+        if self.accepted or not self.proposed:
+            return []
+        return ["No chain ever moved. Take shorter steps, or leave them to be tuned."]
+
     def tune_window(self, window: Array) -> bool:
         factor, steady = refine_factor(self.factor, window, self.diagonal)
         self.set_factor(factor)

@@ -71,6 +71,21 @@ def _numbers(initial: Any) -> Array:
     raise DataError(f"initial must hold real numbers in rows of equal length, not {initial!r}.")
 
 
+def select(names: tuple[str, ...], selection: Selection) -> Indices:
+    """Return the positions of the selected parameters."""
+    if isinstance(selection, tuple) and selection:
+        return np.concatenate([select(names, part) for part in selection])
+    if isinstance(selection, Integral) and 0 <= int(selection) < len(names):
+        return np.array([selection], dtype=np.intp)
+    if selection in names:
+        return np.array([names.index(str(selection))])
+    found = np.flatnonzero([name.startswith(f"{selection}[") for name in names])
+    if not found.size:
+        known = ", ".join(names[:_MAX_SHOWN])
+        raise DataError(f"There is no parameter {selection!r}. The names are {known}.")
+    return found
+
+
 class Parameters:
     """Converts batches between the user's values and unconstrained coordinates."""
 
@@ -84,7 +99,7 @@ class Parameters:
                 f"{constraints!r}."
             )
         groups = [
-            (transform, self.select(selection))
+            (transform, select(names, selection))
             for selection, constraint in (constraints or {}).items()
             if (transform := _read_constraint(selection, constraint))
         ]
@@ -104,20 +119,6 @@ class Parameters:
             (transform, columns, np.searchsorted(self.owners, columns[has_coordinate[columns]]))
             for transform, columns in groups
         ]
-
-    def select(self, selection: Selection) -> Indices:
-        """Return the positions of the selected parameters."""
-        if isinstance(selection, tuple) and selection:
-            return np.concatenate([self.select(part) for part in selection])
-        if isinstance(selection, Integral) and 0 <= int(selection) < len(self.names):
-            return np.array([selection], dtype=np.intp)
-        if selection in self.names:
-            return np.array([self.names.index(str(selection))])
-        found = np.flatnonzero([name.startswith(f"{selection}[") for name in self.names])
-        if not found.size:
-            known = ", ".join(self.names[:_MAX_SHOWN])
-            raise DataError(f"There is no parameter {selection!r}. The names are {known}.")
-        return found
 
     def coordinates(self, columns: Indices) -> Indices:
         """Return the coordinates that move these parameters and no others."""
@@ -182,7 +183,7 @@ class Parameters:
 
     def describe(self, point: Array, columns: Indices | None = None) -> str:
         """Return a point, or part of one, as text for a message."""
-        shown = np.arange(len(point)) if columns is None else columns
+        shown = np.arange(len(self.names)) if columns is None else columns
         parts = [f"{self.names[column]} = {point[column]:.8g}" for column in shown[:_MAX_SHOWN]]
         return ", ".join(parts) + ", ..." * (len(shown) > _MAX_SHOWN)
 

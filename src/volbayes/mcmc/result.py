@@ -1,18 +1,28 @@
 """The draws of a run, with their summary and the verdict on them."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from volbayes.arrays import Array
 from volbayes.errors import DataError
-from volbayes.mcmc.diagnostics import Diagnostics, diagnose, ess_mean
-from volbayes.mcmc.verdict import findings
+from volbayes.limits import MAX_DRAWS, require_count
+from volbayes.mcmc.diagnostics import Diagnostics, autocorrelation, diagnose, ess_mean
+from volbayes.mcmc.expectation import Expectation, FunctionOfDraws, expectation
+from volbayes.mcmc.parameters import select
+from volbayes.mcmc.settings import require_function
+from volbayes.mcmc.verdict import acceptance_advice, findings
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Names = str | Sequence[str] | None
+"""Some of the quantities, where `"theta"` stands for every `theta[i]`; None for all."""
 Statistics = Mapping[str, float | str | list[float]]
 
 _FORMATS = {"mcse": "{:.2g}", "ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "r_hat": "{:.3f}"}
@@ -86,6 +96,8 @@ class Result:
         if self.interrupted:
             reasons.insert(0, "The run was interrupted; these are the draws so far.")
         reasons += findings(self.names, self.stacked(), diagnostics, self.target_ess)
+        if not diagnostics.meets(self.target_ess):
+            reasons += acceptance_advice(self.sampler, self.statistics.get("acceptance_rate"))
         return " ".join(["Not converged.", *reasons])
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
@@ -111,6 +123,65 @@ class Result:
                 "r_hat": diagnostics.r_hat,
             }
         return pd.DataFrame(columns, index=list(self.draws))
+
+    def expectation(self, function: FunctionOfDraws) -> Expectation:
+        """Return the mean of any function of the draws, with its Monte Carlo error.
+
+        The function gets all draws at once: `lambda draws: draws["a"] > draws["b"]`.
+        """
+        known = self.diagnostics.ess_mean
+        return expectation(function, self.draws, None if known is None else float(known.min()))
+
+    def autocorrelation(self, max_lag: int = 50) -> pd.DataFrame:
+        """Return the correlations within chains, with a row per lag and a column per quantity."""
+        correlations = autocorrelation(
+            self.stacked(), require_count("max_lag", max_lag, 1, MAX_DRAWS)
+        )
+        return pd.DataFrame(correlations.T, columns=list(self.draws)).rename_axis("lag")
+
+    def plot_trace(self, names: Names = None) -> "Figure":
+        """Return a figure of each chain's path."""
+        from volbayes.mcmc import plots
+
+        return plots.trace(self._chosen(names))
+
+    def plot_rank(self, names: Names = None) -> "Figure":
+        """Return a figure of each chain's ranks among all draws, which are flat if they mix."""
+        from volbayes.mcmc import plots
+
+        return plots.ranks(self._chosen(names))
+
+    def plot_autocorrelation(self, names: Names = None, max_lag: int = 50) -> "Figure":
+        """Return a figure of the autocorrelations."""
+        from volbayes.mcmc import plots
+
+        lags = require_count("max_lag", max_lag, 1, MAX_DRAWS)
+        return plots.autocorrelations(self._chosen(names), lags)
+
+    def plot_histogram(
+        self, names: Names = None, densities: Mapping[str, Callable[[Array], Array]] | None = None
+    ) -> "Figure":
+        """Return a figure of the marginals; `densities` maps names to curves to compare with."""
+        from volbayes.mcmc import plots
+
+        chosen = self._chosen(names)
+        for name, density in (densities or {}).items():
+            require_function(f"densities[{name!r}]", density)
+            if name not in chosen:
+                raise DataError(f"densities names {name!r}, which is not plotted.")
+        return plots.histograms(chosen, densities or {})
+
+    def plot_pairs(self, names: Names = None) -> "Figure":
+        """Return a figure of every pair of quantities."""
+        from volbayes.mcmc import plots
+
+        return plots.pairs(self._chosen(names))
+
+    def _chosen(self, names: Names) -> Mapping[str, Array]:
+        if names is None:
+            return self.draws
+        places = select(self.names, names if isinstance(names, str) else tuple(names))
+        return {self.names[place]: self.draws[self.names[place]] for place in places}
 
     def heading(self) -> list[str]:
         """Return the lines printed above the table."""

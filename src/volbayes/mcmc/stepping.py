@@ -48,6 +48,10 @@ class SteppedChains(Chains):
         """Learn from draws of shape (lanes, steps, dimension); return whether little changed."""
         return True
 
+    def expected_efficiency(self, slowest: float) -> float:
+        """Guess the ESS per draw, given what the slowest coordinate's first lag implies."""
+        return max(slowest / _OPTIMISM, self.least_efficiency)
+
     def reset_counts(self) -> None:
         """Forget the running rates, so that they describe the kept draws alone."""
         self.accepted = self.proposed = 0
@@ -81,7 +85,7 @@ class SteppedChains(Chains):
                 continue
             steady = self.tune_window(window)
             slowest = float(efficiency(window).min()) / spacing
-            self.efficiency = max(slowest / _OPTIMISM, self.least_efficiency)
+            self.efficiency = self.expected_efficiency(slowest)
             if total is None and index and steady and slowest * length >= _SETTLED_DRAWS:
                 break
         self._tune_for(closing, end)

@@ -9,6 +9,8 @@ from volbayes.mcmc.diagnostics import MAX_R_HAT, MIN_DRAWS, TAIL_SHARE, Diagnost
 
 # Below this R-hat the chains are merely short; above it, look for a cause.
 _GROSS_R_HAT = 1.1
+# Outside these rates a random walk has lost most of its efficiency.
+_LOW_ACCEPTANCE, _HIGH_ACCEPTANCE = 0.05, 0.9
 # Beyond this size a float cannot tell neighbouring whole numbers apart: no sane posterior is there.
 _RUNAWAY_SIZE = 1e16
 # A free random walk moves this much further in eight times as many steps, with room for noise.
@@ -45,6 +47,23 @@ def findings(names: Sequence[str], draws: Array, diagnostics: Diagnostics, ess: 
             )
             break
     return found
+
+
+def acceptance_advice(sampler: str, rate: object) -> list[str]:
+    """Return what the acceptance rate says of why a run missed its targets."""
+    if not isinstance(rate, float):
+        return []
+    if rate < _LOW_ACCEPTANCE:
+        return [
+            f"Only {rate:.1%} of proposals were accepted: the steps are too long. Shorten them."
+        ]
+    # Samplers that follow the density's shape accept nearly everything when they work well.
+    if rate > _HIGH_ACCEPTANCE and sampler.startswith("metropolis"):
+        return [
+            f"{rate:.1%} of proposals were accepted: the steps are too short to get anywhere. "
+            "Lengthen them until 20% to 40% are."
+        ]
+    return []
 
 
 def _disagreement(name: str, chains: Array, r_hat: float) -> str:

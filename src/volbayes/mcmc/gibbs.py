@@ -1,0 +1,280 @@
+"""Gibbs sampling by blocks, and Metropolis-Hastings with the user's own proposal."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from volbayes.arrays import Array, Indices
+from volbayes.errors import DataError
+from volbayes.mcmc.density import Density
+from volbayes.mcmc.local import LocalSampler
+from volbayes.mcmc.parameters import Selection, select
+from volbayes.mcmc.sampler import Chains, Sampler, Setup
+from volbayes.mcmc.settings import require_function
+from volbayes.mcmc.starts import lane_count, pull_in
+from volbayes.mcmc.stepping import SteppedChains
+from volbayes.mcmc.target import Target
+
+Draw = Callable[[Array, np.random.Generator], Any]
+"""Given all the parameters and a generator, returns new values for one block of them."""
+
+# Chains start about this many unchecked steps apart.
+_DISPERSING_STEPS = 4
+
+
+@dataclass(frozen=True)
+class MetropolisHastings(Sampler):
+    """Propose by the user's rule q; accept with min(1, p(new) q(old | new) / p(old) q(new | old)).
+
+    Both functions see the parameters as `log_density` does. Nothing is tuned.
+    """
+
+    name = "metropolis-hastings"
+    propose: Draw
+    log_proposal: Callable[[Array, Array], Any] | None
+    """Given (new, old), returns log q(new | old). None states that the proposal is symmetric."""
+
+    def __post_init__(self) -> None:
+        require_function("propose", self.propose)
+        if self.log_proposal is not None:
+            require_function("log_proposal", self.log_proposal)
+
+    def start(self, target: Target, setup: Setup) -> Chains:
+        return Gibbs({tuple(range(len(target.names))): self}).start(target, setup)
+
+
+@dataclass(frozen=True)
+class Gibbs(Sampler):
+    """Update each block of parameters in turn, given the others."""
+
+    name = "gibbs"
+    blocks: Mapping[Selection, Draw | LocalSampler | MetropolisHastings]
+    """Maps each block to a function that draws it from its full conditional, or to a sampler:
+    `Metropolis()`, `GriddyGibbs()`, `HMC()` or `MetropolisHastings(...)`."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.blocks, Mapping) and self.blocks):
+            raise DataError(f"blocks must map parameters to their updates, not {self.blocks!r}.")
+        for selection, update in self.blocks.items():
+            if not isinstance(update, LocalSampler | MetropolisHastings) and (
+                isinstance(update, type) or not callable(update)
+            ):
+                raise DataError(
+                    f"The block {selection!r} needs a function that draws it, or settings such "
+                    f"as Metropolis() or GriddyGibbs(), not {update!r}."
+                )
+
+    def start(self, target: Target, setup: Setup) -> Chains:
+        if not isinstance(target, Density):
+            raise DataError(
+                "Your own conditionals and proposals work with sample(). To fit a model, use "
+                'sampler="griddy-gibbs" or "metropolis".'
+            )
+        chains = GibbsChains(self, target, setup)
+        chains.warm_up()
+        return chains
+
+
+class GibbsChains(SteppedChains):
+    """Sweeps over the blocks, which share `points` and each write their own coordinates."""
+
+    first_window = 100
+
+    def __init__(self, settings: Gibbs, target: Density, setup: Setup) -> None:
+        self.blocks: list[_Block] = []
+        # The starts stay as given, as a user's block may be discrete; each block disperses its own.
+        given = target.unconstrain(target.initial)
+        super().__init__(given.repeat(lane_count(target, setup) // len(given), axis=0), setup)
+        self.target = target
+        selected = [select(target.names, selection) for selection in settings.blocks]
+        left_out = np.setdiff1d(np.arange(len(target.names)), np.concatenate(selected))
+        if left_out.size:
+            raise DataError(f"{target.names[left_out[0]]} is in no block, so it would never move.")
+        for columns, update in zip(selected, settings.blocks.values(), strict=True):
+            if isinstance(update, LocalSampler):
+                self.blocks.append(_TunedBlock(self, columns, update))
+            elif isinstance(update, MetropolisHastings):
+                self.blocks.append(_ProposalBlock(self, columns, update))
+            else:
+                self.blocks.append(_Block(self, columns, update))
+        self.tuned = [block for block in self.blocks if isinstance(block, _TunedBlock)]
+        self.last_moved: _Block | None = None
+
+    def reset_counts(self) -> None:
+        for block in self.blocks:
+            block.reset_counts()
+
+    def step(self) -> None:
+        for block in self.blocks:
+            block.step()
+            self.last_moved = block
+
+    def tune_step(self) -> None:
+        for block in self.tuned:
+            block.inner.tune_step()
+
+    def tune_window(self, window: Array) -> bool:
+        steady = [block.inner.tune_window(window[:, :, block.coordinates]) for block in self.tuned]
+        return all(steady)
+
+    def statistics(self) -> dict[str, float | str | list[float]]:
+        rates = [block.acceptance_rate() for block in self.blocks]
+        if len(rates) == 1:
+            return {"acceptance_rate": rates[0]}
+        return {"block_acceptance_rates": rates}
+
+    def problems(self) -> list[str]:
+        stuck = [
+            f"No proposal for {block.label} was accepted. Propose shorter steps."
+            for block in self.blocks
+            if block.acceptance_rate() == 0
+        ]
+        return stuck + [problem for block in self.tuned for problem in block.inner.problems()]
+
+
+class _Block:
+    """A block that is drawn from its full conditional."""
+
+    def __init__(self, chains: GibbsChains, columns: Indices, draw: Draw | None = None) -> None:
+        self.chains, self.target, self.columns, self.draw = chains, chains.target, columns, draw
+        self.coordinates = self.target.parameters.coordinates(columns)
+        self.label = self.target.names[columns[0]] + ", ..." * (len(columns) > 1)
+
+    def redrawn(self, values: Array, source: str) -> Array:
+        """Return the values, with this block's replaced by the user's function."""
+        draw, rng = self.draw, self.chains.rng
+        assert draw is not None
+        drawn = self.target.call(source, lambda point: draw(point, rng), values, self.columns.shape)
+        replaced = values.copy()
+        replaced[:, self.columns] = drawn
+        return replaced
+
+    def write(self, values: Array) -> None:
+        points = self.target.unconstrain(values)
+        self.chains.points[:, self.coordinates] = points[:, self.coordinates]
+
+    def step(self) -> None:
+        source = f"The conditional of {self.label}"
+        values = self.redrawn(self.target.constrain(self.chains.points), source)
+        self.target.parameters.require_allowed(
+            values, f"A draw from the conditional of {self.label}"
+        )
+        self.write(values)
+
+    def reset_counts(self) -> None:
+        self.accepted = self.proposed = 0
+
+    def acceptance_rate(self) -> float:
+        return self.accepted / self.proposed if self.proposed else 1.0
+
+
+class _ProposalBlock(_Block):
+    """A block that moves by the user's proposal, on the user's own scale."""
+
+    def __init__(self, chains: GibbsChains, columns: Indices, settings: MetropolisHastings) -> None:
+        super().__init__(chains, columns, settings.propose)
+        self.log_proposal = settings.log_proposal
+        self.reset_counts()
+        if len(self.target.initial) == 1:
+            for _ in range(_DISPERSING_STEPS):
+                old = self.target.constrain(chains.points)
+                new, heights = self._propose(old)
+                self.write(np.where(heights[:, None] > -np.inf, new, old))
+
+    def _propose(self, old: Array) -> tuple[Array, Array]:
+        new = self.redrawn(old, "propose")
+        if np.isnan(new).any():
+            start = self.target.parameters.describe(old[np.isnan(new).any(axis=1).argmax()])
+            raise DataError(f"propose returned NaN at {start}.")
+        return new, self.target.log_density_of_values(new)
+
+    def _log_proposal(self, new: Array, old: Array) -> Array:
+        function, count = self.log_proposal, new.shape[1]
+        assert function is not None
+        results = self.target.call(
+            "log_proposal",
+            lambda pair: function(pair[..., :count], pair[..., count:]),
+            np.hstack([new, old]),
+            (),
+        )
+        if not (results < np.inf).all():
+            row, describe = (results < np.inf).argmin(), self.target.parameters.describe
+            raise DataError(
+                f"log_proposal returned {results[row]} for the move from {describe(old[row])} to "
+                f"{describe(new[row])}."
+            )
+        return results
+
+    def step(self) -> None:
+        old = self.target.constrain(self.chains.points)
+        if self.chains.last_moved is not self:
+            self.heights: Array = self.target.log_density_of_values(old)
+        new, heights = self._propose(old)
+        log_ratios = heights - self.heights
+        possible = heights > -np.inf
+        if self.log_proposal is not None and possible.any():
+            log_ratios[possible] += self._log_proposal(old[possible], new[possible])
+            log_ratios[possible] -= self._log_proposal(new[possible], old[possible])
+        accepted = log_ratios > -self.chains.rng.standard_exponential(len(old))
+        self.write(np.where(accepted[:, None], new, old))
+        self.heights = np.where(accepted, heights, self.heights)
+        self.accepted += int(np.count_nonzero(accepted))
+        self.proposed += len(old)
+
+
+class _TunedBlock(_Block):
+    """A block that one of our own samplers moves, on the conditional density."""
+
+    def __init__(self, chains: GibbsChains, columns: Indices, sampler: LocalSampler) -> None:
+        super().__init__(chains, columns)
+        conditional = _Conditional(chains, self.coordinates)
+        points, identity = (
+            conditional.starting_points(chains.lanes, chains.rng),
+            np.eye(conditional.dimension),
+        )
+        self.inner = sampler.chains(conditional, chains.setup, points, identity)
+        if len(self.target.initial) == 1:
+            reach = _DISPERSING_STEPS**0.5 * self.inner.step_sizes[0].value
+            offsets = reach * chains.rng.uniform(-1, 1, points.shape) @ self.inner.factor.T
+            chains.points[:, self.coordinates] = pull_in(conditional, points, offsets, -np.inf)
+
+    def step(self) -> None:
+        self.inner.move_to(self.chains.points[:, self.coordinates])
+        self.inner.step()
+        self.chains.points[:, self.coordinates] = self.inner.points
+
+    def reset_counts(self) -> None:
+        self.inner.reset_counts()
+
+    def acceptance_rate(self) -> float:
+        return self.inner.acceptance_rate
+
+
+class _Conditional(Target):
+    """The density of some coordinates given the rest. A batch holds an equal run for each lane."""
+
+    def __init__(self, chains: GibbsChains, coordinates: Indices) -> None:
+        self.chains, self.coordinates, self.dimension = chains, coordinates, len(coordinates)
+        self.names, self.has_gradient = chains.target.names, chains.target.has_gradient
+
+    def _whole(self, points: Array) -> Array:
+        whole = self.chains.points.repeat(len(points) // self.chains.lanes, axis=0)
+        whole[:, self.coordinates] = points
+        return whole
+
+    def log_density(self, points: Array) -> Array:
+        return self.chains.target.log_density(self._whole(points))
+
+    def log_density_and_gradient(self, points: Array) -> tuple[Array, Array]:
+        if not self.has_gradient:
+            return super().log_density_and_gradient(points)
+        values, gradients = self.chains.target.log_density_and_gradient(self._whole(points))
+        return values, gradients[:, self.coordinates]
+
+    def constrain(self, points: Array) -> Array:
+        return self.chains.target.constrain(self._whole(points))
+
+    def starting_points(self, count: int, rng: np.random.Generator) -> Array:
+        return self.chains.points[:count, self.coordinates]

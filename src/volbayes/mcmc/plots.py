@@ -1,0 +1,162 @@
+"""Diagnostic plots. Each takes draws by name and returns a Matplotlib figure.
+
+The figures are made without pyplot, so they need no display and are freed like any object.
+However many draws there are, a figure holds only a few thousand points for each panel.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from volbayes.arrays import Array
+from volbayes.errors import DataError
+from volbayes.mcmc.diagnostics import autocorrelation
+
+Draws = Mapping[str, Array]
+
+_MAX_PANELS, _MAX_PAIRED = 60, 12
+# About twice the pixels across a panel.
+_TRACE_BUCKETS = 600
+_SCATTER_POINTS = 2000
+_RANK_BINS = 20
+_DENSITY_NODES = 512
+# Histograms leave out this share at each end, so that one far draw cannot flatten them.
+_CLIPPED_TAIL = 0.0005
+
+
+def trace(draws: Draws) -> Figure:
+    """Each chain's path. Well-mixed chains overlap in one level band."""
+    figure, panels = _panels(draws, "draw", columns=2, width=5.5)
+    for axes, chains in panels:
+        for chain in chains:
+            axes.plot(*_envelope(chain), linewidth=0.5, alpha=0.7)
+    return figure
+
+
+def ranks(draws: Draws) -> Figure:
+    """Each chain's share of the ranks of all draws. Well-mixed chains are flat at the dashes."""
+    figure, panels = _panels(draws, "rank among all draws")
+    edges = np.linspace(0, 1, _RANK_BINS + 1)
+    for axes, chains in panels:
+        ordered = np.sort(chains, axis=None)
+        for chain in np.sort(chains):
+            # Tied draws share the middle of their ranks.
+            places = ordered.searchsorted(chain) + ordered.searchsorted(chain, side="right")
+            axes.stairs(np.histogram(places / (2 * ordered.size), edges, density=True)[0], edges)
+        axes.axhline(1, color="black", linestyle="--", linewidth=0.8)
+    return figure
+
+
+def autocorrelations(draws: Draws, max_lag: int) -> Figure:
+    """The correlation of draws with later ones. The sooner it dies, the higher the ESS."""
+    figure, panels = _panels(draws, "lag")
+    for axes, chains in panels:
+        correlations = autocorrelation(chains[None], max_lag)[0]
+        axes.stairs(correlations, np.arange(len(correlations) + 1) - 0.5, fill=True)
+        axes.axhline(0, color="black", linewidth=0.8)
+        axes.set_ylim(min(-0.1, correlations.min() - 0.05), 1.05)
+    return figure
+
+
+def histograms(draws: Draws, densities: Mapping[str, Callable[[Array], Array]]) -> Figure:
+    """Each marginal, under its given density or else a smooth estimate of it."""
+    figure, panels = _panels(draws, "")
+    for name, (axes, chains) in zip(draws, panels, strict=True):
+        heights, edges = _histogram(chains)
+        axes.stairs(heights, edges, fill=True, alpha=0.5)
+        if name in densities:
+            nodes = np.linspace(edges[0], edges[-1], _DENSITY_NODES)
+            axes.plot(nodes, densities[name](nodes), color="black", linewidth=1.2)
+        elif chains.min() < chains.max():
+            axes.plot(*_smooth_density(chains), color="C0", linewidth=1.2)
+    return figure
+
+
+def pairs(draws: Draws) -> Figure:
+    """Every pair of quantities, which shows ridges, funnels and separate modes."""
+    _require_few(draws, _MAX_PAIRED)
+    count = len(draws)
+    side = max(4.0, 1.6 * count)
+    figure = Figure(figsize=(side, side))
+    margin = 0.9 / side
+    grid = figure.add_gridspec(
+        count, count, left=margin, bottom=margin, right=0.98, top=0.98, hspace=0.08, wspace=0.08
+    )
+    marginals = [_histogram(chains) for chains in draws.values()]
+    shown = [chains.ravel()[:: 1 + chains.size // _SCATTER_POINTS] for chains in draws.values()]
+    names = list(draws)
+    for row, column in np.transpose(np.tril_indices(count)).tolist():
+        axes = figure.add_subplot(grid[row, column])
+        if row == column:
+            axes.stairs(*marginals[row], fill=True, alpha=0.6)
+        else:
+            axes.plot(shown[column], shown[row], ".", markersize=2, alpha=0.3, rasterized=True)
+            axes.set_ylim(*marginals[row][1][[0, -1]])
+        axes.set_xlim(*marginals[column][1][[0, -1]])
+        for axis, name, on_edge in (
+            (axes.xaxis, names[column], row == count - 1),
+            (axes.yaxis, names[row], column == 0 < row),
+        ):
+            if on_edge:
+                axis.set_label_text(name, parse_math=False, usetex=False)
+                axis.set_major_locator(MaxNLocator(3, prune="both"))
+            else:
+                axis.set_ticks([])
+    return figure
+
+
+def _require_few(draws: Draws, most: int) -> None:
+    if len(draws) > most:
+        raise DataError(f"This plot shows {most} quantities, not {len(draws)}. Choose with names=.")
+
+
+def _panels(
+    draws: Draws, x_label: str, columns: int = 4, width: float = 3.0
+) -> tuple[Figure, Iterator[tuple[Axes, Array]]]:
+    _require_few(draws, _MAX_PANELS)
+    rows = math.ceil(len(draws) / columns)
+    columns = math.ceil(len(draws) / rows)
+    figure = Figure(figsize=(max(width * columns, 5.5), max(2.0 * rows, 3.0)), layout="constrained")
+    panels = [figure.add_subplot(rows, columns, index + 1) for index in range(len(draws))]
+    for axes, name in zip(panels, draws, strict=True):
+        axes.set_title(name, fontsize="medium", parse_math=False, usetex=False)
+        axes.spines[["top", "right"]].set_visible(False)
+    for axes in panels[-columns:]:
+        axes.set_xlabel(x_label)
+    return figure, zip(panels, draws.values(), strict=True)
+
+
+def _envelope(chain: Array) -> tuple[Array, Array]:
+    """Return the lowest and highest draw of each stretch: thinning would hide the excursions."""
+    if len(chain) <= 2 * _TRACE_BUCKETS:
+        return np.arange(len(chain), dtype=np.float64), chain
+    starts = np.arange(_TRACE_BUCKETS) * len(chain) // _TRACE_BUCKETS
+    extremes = np.stack([np.minimum.reduceat(chain, starts), np.maximum.reduceat(chain, starts)])
+    return starts.repeat(2).astype(np.float64), extremes.T.ravel()
+
+
+def _histogram(chains: Array, bins: int | None = None) -> tuple[Array, Array]:
+    """Return heights on the scale of a density, and the bins' edges."""
+    bins = bins or min(max(round(2 * chains.size ** (1 / 3)), 10), 80)
+    low, high = np.quantile(chains[np.isfinite(chains)], [_CLIPPED_TAIL, 1 - _CLIPPED_TAIL])
+    # A constant, or nearly so, still needs bins that floats can tell apart.
+    padding = 0.0 if high - low > 1e-12 * abs(high) else abs(high) / 2 or 0.5
+    counts, edges = np.histogram(chains, bins, (low - padding, high + padding))
+    return counts / (chains.size * np.diff(edges)), edges
+
+
+def _smooth_density(chains: Array) -> tuple[Array, Array]:
+    """Blur a fine histogram, mirrored at its ends so that a bound does not pull the curve down."""
+    heights, edges = _histogram(chains, _DENSITY_NODES)
+    quartiles = np.quantile(chains, [0.25, 0.75])
+    spread = min(chains.std(), (quartiles[1] - quartiles[0]) / 1.35)
+    # Silverman's bandwidth, in bins, and never so wide as to merge distant modes.
+    bandwidth = np.clip(1.06 * spread * chains.size**-0.2 / (edges[1] - edges[0]), 1, 16)
+    reach = int(4 * bandwidth)
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / bandwidth) ** 2)
+    blurred = np.convolve(np.pad(heights, reach, "symmetric"), kernel / kernel.sum(), "valid")
+    return (edges[1:] + edges[:-1]) / 2, blurred.astype(np.float64)
