@@ -1,0 +1,105 @@
+"""Has Numba compile a recorded formula, and keep the machine code on disk."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from volbayes.simd.expression import Expression, Loop, Result, Value, in_dependency_order
+
+_formulas: dict[int, tuple[Sequence[Value], Sequence[Value], int]] = {}
+
+
+def _array(dimensions: int, element: Any = types.float64, readonly: bool = True) -> Any:
+    return types.Array(element, dimensions, "C", readonly=readonly)
+
+
+_ARRAYS = types.Tuple(
+    (
+        *(_array(2), _array(1), _array(2), _array(1, types.int64), _array(1, types.int64)),
+        *(_array(3), _array(2, readonly=False), _array(3, readonly=False)),
+    )
+)
+
+
+def compile_formula(
+    outputs: Sequence[Value], records: Sequence[Value], width: int
+) -> Callable[..., None]:
+    """Return a function of the `emitter.Arguments` and a range of lanes, which frees the GIL."""
+    key = _fingerprint(outputs, records, width)
+    _formulas[key] = (outputs, records, width)
+    return _compile(key)
+
+
+@cache
+def _compile(key: int) -> Callable[..., None]:
+    def kernel(arrays: Any, first: int, end: int) -> None:
+        _evaluate(key, arrays, first, end)
+
+    # A name of its own gives each formula its own cache files, so processes cannot mix them up.
+    kernel.__qualname__ = f"kernel_{key:016x}"
+    dispatcher = numba.njit(kernel, nogil=True, no_cfunc_wrapper=True)
+    with suppress(RuntimeError):  # With nowhere to write, compile in every process.
+        dispatcher.enable_caching()
+    dispatcher.compile((_ARRAYS, types.int64, types.int64))
+    dispatcher.disable_compile()
+    compiled: Callable[..., None] = dispatcher
+    return compiled
+
+
+def _type_evaluate(typing_context: Any, key: Any, arrays: Any, first: Any, end: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        from volbayes.simd.emitter import Arguments, Emitter
+
+        outputs, records, width = _formulas[key.literal_value]
+        _, packed, start, stop = values
+        pairs = zip(arrays, cgutils.unpack_tuple(builder, packed), strict=True)
+        views = Arguments(*(context.make_array(kind)(context, builder, x) for kind, x in pairs))
+        with cgutils.for_range_slice(builder, start, stop, start.type(width)) as (lane, _):
+            Emitter(builder, width, views, lane).emit(outputs, records)
+
+    return types.void(key, arrays, first, end), generate
+
+
+_evaluate = intrinsic(prefer_literal=True)(_type_evaluate)
+
+
+def _fingerprint(outputs: Sequence[Value], records: Sequence[Value], width: int) -> int:
+    """Hash the formula and the code that emits it, so that a cached kernel is never stale."""
+    numbers: dict[Expression | Loop, int] = {}
+    lines: list[object] = [width, len(outputs)]
+
+    def name(value: Value) -> object:
+        return numbers[value] if isinstance(value, Expression) else float(value)
+
+    pending = [[*outputs, *records]]
+    for values in pending:
+        for node in in_dependency_order(values, numbers.__contains__):
+            if node in numbers:
+                continue
+            loop = node.source if isinstance(node, Result) else node.loop
+            if loop and loop not in numbers:
+                numbers[loop] = len(numbers)
+                lines.append((loop.span, loop.windows, len(loop.terms)))
+                state = [x for carry in loop.carries for x in (carry.initial, carry.following)]
+                pending.append([*loop.terms, *state])
+            numbers[node] = len(numbers)
+            lines.append(
+                (node.operation, node.index, loop and numbers[loop], *map(name, node.operands))
+            )
+        lines.append([name(value) for value in values])
+    digest = hashlib.sha256(_emitter_source() + repr(lines).encode()).digest()
+    return int.from_bytes(digest[:8]) >> 1
+
+
+@cache
+def _emitter_source() -> bytes:
+    folder = Path(__file__).parent
+    return b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))

@@ -1,0 +1,103 @@
+"""A compiled formula, called on a batch of inputs."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volbayes.arrays import Array, Indices
+from volbayes.simd.expression import Loop, Value, loop_of
+from volbayes.simd.threads import share
+
+# Work is counted in lanes times steps, at about a nanosecond each. Less than the first does not
+# pay for waking a thread; more than the second in one call would keep Ctrl-C waiting.
+_LEAST_SHARED_WORK = 200_000
+_MOST_WORK_PER_CALL = 10_000_000
+
+_NO_NUMBERS = np.empty(0)
+_NO_TABLE = np.empty((0, 0))
+_NO_SERIES = np.empty((0, 0, 0))
+_NO_INDICES = np.empty(0, np.int64)
+
+
+class Evaluation(NamedTuple):
+    outputs: Array
+    """Shape (lanes, outputs)."""
+    records: Array
+    """Shape (records, steps, lanes)."""
+
+
+class Kernel:
+    """Computes `outputs` for each lane, and `records` at each step of the loop that they share.
+
+    Lanes run `width` at a time, so a smaller batch costs as much. Wider blocks hide the latency
+    of a short step; narrower ones keep a large state in registers.
+    """
+
+    def __init__(self, outputs: Sequence[Value], records: Sequence[Value] = (), width: int = 8):
+        # Importing Numba takes longer than most fits, so it waits until a kernel is needed.
+        from volbayes.simd.compiler import compile_formula
+
+        self.width = width
+        self._recorded_loop: Loop | None = next(filter(None, map(loop_of, records)), None)
+        if loop := self._recorded_loop:
+            records = [loop.at_each_step(value) for value in records]
+        self._counts = len(outputs), len(records)
+        self._function = compile_formula(outputs, records, width)
+
+    def __call__(
+        self,
+        inputs: Array,
+        shared: Array = _NO_NUMBERS,
+        table: Array = _NO_TABLE,
+        bounds: Indices = _NO_INDICES,
+        *,
+        offsets: Indices | None = None,
+        streams: Array | None = None,
+        threads: int = 1,
+    ) -> Evaluation:
+        """Run the formula. Indices are not checked: every row that a loop reads must exist.
+
+        Shapes: `inputs` (lanes, inputs); `table` (columns, rows), C-contiguous; `bounds`, the
+        rows at which the loops' spans begin and end; `offsets` (lanes,), added to those rows in
+        a loop over windows; `streams` (streams, steps, lanes).
+        """
+        count = len(inputs)
+        lanes = -(-count // self.width) * self.width
+        outputs, records = np.empty((self._counts[0], lanes)), _NO_SERIES
+        if loop := self._recorded_loop:
+            records = np.empty((self._counts[1], bounds[loop.span + 1] - bounds[loop.span], lanes))
+        arrays = (
+            _padded(inputs.T, lanes),
+            shared,
+            table,
+            bounds,
+            _NO_INDICES if offsets is None else _padded(offsets, lanes),
+            _NO_SERIES if streams is None else _padded(streams, lanes),
+            outputs,
+            records,
+        )
+        steps = int(bounds[-1] - bounds[0]) if len(bounds) else 0
+        if lanes * steps < 2 * _LEAST_SHARED_WORK:
+            self._function(arrays, 0, lanes)
+        else:
+            work = min(max(lanes * steps // (4 * threads), _LEAST_SHARED_WORK), _MOST_WORK_PER_CALL)
+            block = max(work // (steps * self.width), 1) * self.width
+            share(
+                lambda first: self._function(arrays, first, min(first + block, lanes)),
+                range(0, lanes, block),
+                threads,
+            )
+        return Evaluation(outputs[:, :count].T, records[..., :count])
+
+
+def _padded(array: NDArray[Any], lanes: int) -> NDArray[Any]:
+    """Fill the spare lanes with copies of the last, which are harmless to compute on."""
+    count = array.shape[-1]
+    if count == lanes:
+        return np.ascontiguousarray(array)
+    padded = np.empty((*array.shape[:-1], lanes), array.dtype)
+    padded[..., :count] = array
+    padded[..., count:] = array[..., -1:]
+    return padded
