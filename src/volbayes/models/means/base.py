@@ -1,0 +1,31 @@
+"""What a conditional mean provides. Regressors are added outside it."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from volbayes.models.component import Component, Parameters
+from volbayes.models.placement import Placement
+from volbayes.simd import Value
+
+
+class Mean(Component):
+    @property
+    def lags(self) -> int:
+        """How many first observations the likelihood conditions on."""
+        return 0
+
+    @property
+    def state_size(self) -> int:
+        """How many numbers it remembers of the past; they start at zero."""
+        return 0
+
+    @abstractmethod
+    def expected(self, parameters: Parameters, state: Sequence[Value]) -> Value:
+        """Return the mean of the next observation."""
+
+    def advance(self, state: Sequence[Value], observed: Value, residual: Value) -> list[Value]:
+        """Return the state after an observation."""
+        return []
+
+    def place(self, prior: Placement, regression_mean: Value) -> None:
+        """State the default prior, given the average of what the regressors add."""

@@ -1,0 +1,192 @@
+"""A series of returns with its regressors, checked and put in order."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from volbayes.arrays import Array, Indices, Mask
+from volbayes.errors import DataError
+from volbayes.limits import MAX_OBSERVATIONS, MAX_ORDER
+
+Returns = ArrayLike | pd.Series
+Regressors = ArrayLike | pd.Series | pd.DataFrame | None
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Finite returns, oldest first. Regressors are keyed by their coefficients' names."""
+
+    values: Array
+    index: pd.Index
+    name: Hashable = None
+    attrs: Mapping[Hashable, Any] = field(default_factory=dict)
+    mean_x: Mapping[str, Array] = field(default_factory=dict)
+    variance_x: Mapping[str, Array] = field(default_factory=dict)
+    noise: Array | None = None
+    """The variance that the rounding of prices adds to each return, where it matters."""
+    notes: tuple[str, ...] = ()
+    """What was done about exact zeros."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def series(self) -> pd.Series:
+        series = pd.Series(self.values, self.index, name=self.name, copy=True)
+        series.attrs.update(self.attrs)
+        return series
+
+    def table(self) -> Array:
+        """Return the columns in the order in which the kernels read them."""
+        noise = [] if self.noise is None else [self.noise]
+        columns = [self.values, *self.mean_x.values(), *self.variance_x.values(), *noise]
+        return np.stack(columns) if len(columns) > 1 else np.ascontiguousarray(self.values)[None]
+
+    def rows(self, selection: slice | Mask | Indices) -> Observations:
+        return replace(
+            self,
+            values=self.values[selection],
+            index=self.index[selection],
+            mean_x={name: x[selection] for name, x in self.mean_x.items()},
+            variance_x={name: x[selection] for name, x in self.variance_x.items()},
+            noise=None if self.noise is None else self.noise[selection],
+        )
+
+
+def place_name(index: pd.Index, position: int | np.intp) -> str:
+    """Name a row as its user would: by date, by label or by position."""
+    label = index[int(position)]
+    if isinstance(label, pd.Timestamp):
+        return str(label.date() if label == label.normalize() else label)
+    return f"position {label}" if isinstance(index, pd.RangeIndex) else f"label {label}"
+
+
+def observe(y: Returns, mean_x: Regressors = None, variance_x: Regressors = None) -> Observations:
+    """Check returns and regressors, put dated ones in order, and drop missing ends."""
+    values = _numbers(y, "The returns")
+    if values.ndim != 1:
+        raise DataError(
+            f"The returns must be one series, not an array of shape {values.shape}. "
+            "Pick one column, or use fit_many for several."
+        )
+    labelled = isinstance(y, pd.Series)
+    index = _dated(y.index) if isinstance(y, pd.Series) else pd.RangeIndex(len(values))
+    data = Observations(
+        values,
+        index,
+        getattr(y, "name", None) if labelled else None,
+        dict(getattr(y, "attrs", {})),
+        regressor_columns(mean_x, "mean_x", index, labelled),
+        regressor_columns(variance_x, "variance_x", index, labelled),
+    )
+    data = _without_missing_ends(_oldest_first(data))
+    for name, column in {"The series": data.values, **data.mean_x, **data.variance_x}.items():
+        require_finite(name, column, data.index)
+    return data
+
+
+def regressor_columns(
+    x: Regressors, role: str, index: pd.Index, labelled: bool
+) -> dict[str, Array]:
+    """Return regressors by their coefficients' names, matched by label if both sides have them."""
+    if x is None:
+        return {}
+    names: list[Any] = []
+    if isinstance(x, pd.Series | pd.DataFrame):
+        frame = x.to_frame(x.name or 1) if isinstance(x, pd.Series) else x
+        names = list(frame.columns)
+        x = _aligned(frame, role, index) if labelled else frame
+    matrix = _numbers(x, role)
+    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    if matrix.ndim != 2 or len(matrix) != len(index):
+        raise DataError(
+            f"{role} needs one row for each of the {len(index):,} returns, "
+            f"but has shape {matrix.shape}."
+        )
+    if not 0 < matrix.shape[1] <= MAX_ORDER:
+        raise DataError(f"{role} has {matrix.shape[1]} columns; it needs from 1 to {MAX_ORDER}.")
+    keys = [f"{role}[{name}]" for name in names or range(1, matrix.shape[1] + 1)]
+    if len(set(keys)) < len(keys):
+        raise DataError(f"{role} has two columns of the same name, among {names}.")
+    return dict(zip(keys, matrix.T, strict=True))
+
+
+def require_finite(name: str, column: Array, index: pd.Index) -> None:
+    bad = np.flatnonzero(~np.isfinite(column))
+    if len(bad):
+        what = "a missing value (NaN)" if np.isnan(column[bad[0]]) else "an infinite value"
+        others = f", and {len(bad) - 1:,} more that are not finite" if len(bad) > 1 else ""
+        raise DataError(
+            f"{name} has {what} at {place_name(index, bad[0])}{others}. "
+            "Drop those rows or correct them."
+        )
+
+
+def _numbers(values: Any, what: str) -> Array:
+    sized = hasattr(values, "__len__") and getattr(values, "shape", None) != ()
+    if sized and len(values) > MAX_OBSERVATIONS:
+        raise DataError(f"{what} have {len(values):,} rows; the limit is {MAX_OBSERVATIONS:,}.")
+    if getattr(getattr(values, "dtype", None), "kind", "f") in "cmM":
+        raise DataError(f"{what} must be real numbers, not {values.dtype}.")
+    try:
+        if isinstance(values, pd.Series | pd.DataFrame):
+            return values.to_numpy(np.float64, copy=True, na_value=np.nan)
+        if isinstance(values, np.ma.MaskedArray):
+            return np.where(np.ma.getmaskarray(values), np.nan, values.data).astype(np.float64)
+        return np.array(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{what} must be numbers: {error}.") from None
+
+
+def _dated(index: pd.Index) -> pd.Index:
+    """Read an index of date objects, or of text that spells ISO dates, as dates."""
+    if isinstance(index, pd.DatetimeIndex | pd.RangeIndex) or not len(index):
+        return index
+    kind = index.inferred_type
+    if kind in ("date", "datetime") or (kind == "string" and index[0][4:5] == "-"):
+        try:
+            return pd.DatetimeIndex(pd.to_datetime(index, format="ISO8601"))
+        except ValueError:
+            return index
+    return index
+
+
+def _aligned(frame: pd.DataFrame, role: str, index: pd.Index) -> pd.DataFrame:
+    own = _dated(frame.index)
+    if own.equals(index):
+        return frame
+    if not own.is_unique:
+        raise DataError(f"{role} has two rows for {place_name(own, own.duplicated().argmax())}.")
+    if not index.isin(own).any():
+        raise DataError(
+            f"{role} is misaligned: its index shares no label with that of the returns. "
+            "Give it the same index, or pass a plain array."
+        )
+    return frame.set_axis(own).reindex(index)
+
+
+def _oldest_first(data: Observations) -> Observations:
+    index = data.index
+    if not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+        return data
+    if index.hasnans:
+        raise DataError(f"The date at position {index.isna().argmax()} is missing.")
+    if not index.is_monotonic_increasing:
+        backwards = index.is_monotonic_decreasing
+        data = data.rows(slice(None, None, -1) if backwards else index.argsort(kind="stable"))
+    if not data.index.is_unique:
+        repeated = place_name(data.index, data.index.duplicated().argmax())
+        raise DataError(f"The series has two returns for {repeated}. Keep one per date.")
+    return data
+
+
+def _without_missing_ends(data: Observations) -> Observations:
+    present = np.flatnonzero(~np.isnan(data.values))
+    if not len(present):
+        raise DataError("The series has no returns: it is empty, or all its values are missing.")
+    return data if len(present) == len(data) else data.rows(slice(present[0], present[-1] + 1))

@@ -1,0 +1,230 @@
+"""The language in which a component states its default prior.
+
+A component places its parameters one after another, each in an interval that may depend on the
+earlier ones. The map from coordinates to parameters is then triangular, so its Jacobian is the
+product of the single derivatives, and the same statements run backwards give its inverse.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from volbayes.models.component import REAL, Bounds, Parameters
+from volbayes.models.coordinates import Interval, is_finite
+from volbayes.models.scale import Scale
+from volbayes.simd import Value
+
+_MIDDLE = (0.5, 0.5)
+
+
+@dataclass(frozen=True)
+class Default:
+    """A default prior: flat from `low` to `high`, unless it has a normalised `log_density`."""
+
+    low: Value
+    high: Value
+    text: str
+    log_density: Callable[[Value], Value] | None = None
+    start: Bounds = _MIDDLE
+    """The fractions of the interval between which searches for the mode begin."""
+    size: Value = None
+    """The likely distance above `low`, given the earlier parameters. Measuring against it
+    straightens the posterior; `start` is then relative to it, with 0.5 for the size itself."""
+
+
+class Override(NamedTuple):
+    """The support of a user's prior, whose density is added later; or a fixed value."""
+
+    low: Value
+    high: Value
+    fixed: bool
+
+
+class Placed(NamedTuple):
+    """A quantity with a default prior, for telling whether the posterior presses on its edge."""
+
+    value: Value
+    default: Default
+    support: Bounds
+
+
+class Placement:
+    """One pass through a model's prior: from `coordinates`, or back from `known` parameters."""
+
+    def __init__(
+        self,
+        supports: Mapping[str, Bounds],
+        overrides: Mapping[str, Override],
+        scale: Scale,
+        stationary: bool,
+        *,
+        coordinates: Sequence[Value] = (),
+        known: Parameters | None = None,
+    ) -> None:
+        self.scale = scale
+        self.stationary = stationary
+        self.parameters: dict[str, Value] = {}
+        self.coordinates: list[Value] = []
+        self.log_density: Value = 0.0
+        """Of the coordinates, Jacobian included, without the users' densities or truncation."""
+        self.starts: list[Bounds] = []
+        self.defaults: dict[str, Placed] = {}
+        self._supports = supports
+        self._overrides = overrides
+        self._given = coordinates
+        self._known = known
+
+    def scalar(self, name: str, default: Default, within: tuple[Value, Value] = REAL) -> Value:
+        """Place one parameter. `within` truncates a user's prior as well as the default."""
+        override = self._overrides.get(name)
+        if override and override.fixed:
+            self.require_positive(override.low - within[0], within[1] - override.low)
+            value = override.low
+        else:
+            limits = _overlap(within, self._supports[name]) if override else within
+            value = self._next(default, limits, lambda known: known[name], override)
+            if not override:
+                self.defaults[name] = Placed(value, default, self._supports[name])
+        self.parameters[name] = value
+        return value
+
+    def require_positive(self, *values: Value) -> None:
+        """Give no mass to points at which any of the values is negative."""
+        for value in filter(is_finite, values):
+            self.log_density = self.log_density + np.where(value < 0, -math.inf, 0.0)
+
+    def coefficients(self, *groups: tuple[Mapping[str, Value], Bounds]) -> None:
+        """Place groups of non-negative lags, each given as weights in the persistence and a start.
+
+        A group's sum is flat on (0, 1) and split by a flat Dirichlet; flat on every lag would
+        invent clustering. In a stationary model each sum has the room that earlier ones left.
+        """
+        weights = {name: weight for group, _ in groups for name, weight in group.items()}
+        floors = {
+            name: np.maximum(override.low, 0.0)
+            for name, override in self._overrides.items()
+            if name in weights
+        }
+        room = 1 - sum(weights[name] * floor for name, floor in floors.items())
+        for group, start in groups:
+            default = Default(0.0, 1.0, "flat on (0, 1)", start=start)
+            for name in filter(floors.__contains__, group):
+                ceiling = floors[name] + room / group[name] if self.stationary else math.inf
+                value = self.scalar(name, default, (0.0, ceiling))
+                room = room - group[name] * (value - floors[name])
+            if free := {name: weight for name, weight in group.items() if name not in floors}:
+                self._split_sum(free, default, room)
+                room = room - sum(weight * self.parameters[name] for name, weight in free.items())
+
+    def signed_coefficients(self, names: Sequence[str], start: Bounds) -> None:
+        """Place lags with the default of `coefficients`; a user's prior may go below zero."""
+        if any(name in self._overrides for name in names):
+            self._stationary_lags(names, 1.0, enforce=self.stationary)
+        else:
+            self.coefficients((dict.fromkeys(names, 1.0), start))
+
+    def _split_sum(self, weights: Mapping[str, Value], default: Default, room: Value) -> None:
+        names = list(weights)
+        shares, rest = [], 1.0
+        for position in range(len(names) - 1):
+            later = len(names) - 1 - position
+            # A flat Dirichlet breaks off a Beta(1, later) part of what is left.
+            part = self._next(
+                Default(0.0, 1.0, "", _beta_one(later), start=(0.1, 0.9)),
+                REAL,
+                _first_share(names[position:]),
+            )
+            shares.append(rest * part)
+            rest = rest * (1 - part)
+        shares.append(rest)
+        weight = sum(share * weights[name] for name, share in zip(names, shares, strict=True))
+        ceiling = room / weight if self.stationary else math.inf
+        total = self._next(default, (0.0, ceiling), lambda known: sum(known[x] for x in names))
+        text = default.text if len(names) == 1 else "sum flat on (0, 1), split by a flat Dirichlet"
+        for name, share in zip(names, shares, strict=True):
+            self.parameters[name] = total * share
+            self.defaults[name] = Placed(total, Default(0.0, 1.0, text), self._supports[name])
+
+    def autoregression(self, names: Sequence[str], sign: float, start: Bounds = _MIDDLE) -> None:
+        """Place lags for which `sign` times the coefficients is a stationary autoregression."""
+        default = Default(-1.0, 1.0, "flat on (-1, 1)", start=start)
+        if len(names) == 1:
+            self.scalar(names[0], default, (-1.0, 1.0))
+        elif any(name in self._overrides for name in names):
+            self._stationary_lags(names, sign)
+        else:
+            default = Default(-1.0, 1.0, "partial autocorrelations flat on (-1, 1)", start=start)
+            lags: list[Value] = []
+            for lag, name in enumerate(names):
+                partial = self._next(default, REAL, _partial_of(names, sign, lag))
+                lags = [a - partial * b for a, b in zip(lags, lags[::-1], strict=True)] + [partial]
+                self.defaults[name] = Placed(partial, default, (-1.0, 1.0))
+            self.parameters.update({x: sign * value for x, value in zip(names, lags, strict=True)})
+
+    def _stationary_lags(self, names: Sequence[str], sign: float, enforce: bool = True) -> None:
+        for lag, name in enumerate(names, 1):
+            bound = float(math.comb(len(names), lag))
+            default = Default(-bound, bound, f"flat on (-{bound:g}, {bound:g})")
+            self.scalar(name, default, (-bound, bound) if enforce else REAL)
+        if enforce:
+            partials = partial_autocorrelations([sign * self.parameters[name] for name in names])
+            self.require_positive(*(1 - abs(partial) for partial in partials))
+
+    def _next(
+        self,
+        default: Default,
+        within: tuple[Value, Value],
+        recover: Callable[[Parameters], Value],
+        override: Override | None = None,
+    ) -> Value:
+        """Spend one coordinate on a quantity, which `recover` computes from known parameters."""
+        prior = override or default
+        low, high = _overlap((prior.low, prior.high), within)
+        width = default.high - default.low if is_finite(default.high) else default.size
+        interval = Interval(low, high, default.low + width / 2, width, default.size)
+        if self._known is None:
+            coordinate = self._given[len(self.coordinates)]
+        else:
+            coordinate = interval.coordinate_of(recover(self._known))
+        value, log_slope = interval.value_at(coordinate)
+        self.coordinates.append(coordinate)
+        self.starts.append(default.start)
+        self.log_density = self.log_density + log_slope
+        if not override:
+            own = default.log_density(value) if default.log_density else -np.log(width)
+            self.log_density = self.log_density + own
+        return value
+
+
+def partial_autocorrelations(coefficients: Sequence[Value]) -> list[Value]:
+    """Run the Durbin-Levinson recursion backwards; all lie in (-1, 1) just when stationary."""
+    lags, partials = list(coefficients), []
+    while lags:
+        *lags, last = lags
+        partials.append(last)
+        lags = [(a + last * b) / (1 - last**2) for a, b in zip(lags, lags[::-1], strict=True)]
+    return partials[::-1]
+
+
+def _overlap(first: tuple[Value, Value], second: tuple[Value, Value]) -> tuple[Value, Value]:
+    def tighter(a: Value, b: Value, choose: Callable[[Value, Value], Value]) -> Value:
+        if is_finite(a) and is_finite(b):
+            return choose(a, b)
+        return a if is_finite(a) else b
+
+    return tighter(first[0], second[0], np.maximum), tighter(first[1], second[1], np.minimum)
+
+
+def _beta_one(shape: int) -> Callable[[Value], Value]:
+    return lambda part: math.log(shape) + (shape - 1) * np.log(1 - part)
+
+
+def _first_share(names: Sequence[str]) -> Callable[[Parameters], Value]:
+    return lambda known: known[names[0]] / sum(known[name] for name in names)
+
+
+def _partial_of(names: Sequence[str], sign: float, lag: int) -> Callable[[Parameters], Value]:
+    return lambda known: partial_autocorrelations([sign * known[name] for name in names])[lag]

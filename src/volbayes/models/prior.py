@@ -1,0 +1,185 @@
+"""A model's joint prior, on the unconstrained coordinates in which samplers move."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.errors import DataError
+from volbayes.models.component import Bounds
+from volbayes.models.coordinates import coordinate_of_log_odds
+from volbayes.models.placement import Override, Placement
+from volbayes.models.recursion import Recursion
+from volbayes.models.scale import Scale
+from volbayes.simd import Derivative, Kernel, Value, lane_inputs, shared_inputs
+
+Distribution = Any
+"""A frozen continuous SciPy distribution, or a number that fixes the parameter."""
+UserPriors = Mapping[str, Distribution]
+
+# SciPy has no derivatives, so users' log densities are differenced over this share of their spread.
+_DIFFERENCE_STEP = 1e-6
+
+
+class _Structure(NamedTuple):
+    """A prior with its numbers blanked out, so that one compiled kernel serves all data."""
+
+    recursion: Recursion
+    overrides: tuple[tuple[str, Override], ...]
+    scale: Scale
+    stationary: bool
+
+    def map(self, convert: Callable[[Value], Value]) -> "_Structure":
+        """Return a copy with every finite number converted, in a fixed order."""
+
+        def bound(number: Value) -> Value:
+            return convert(number) if math.isfinite(number) else number
+
+        overrides = tuple(
+            (name, Override(bound(x.low), bound(x.high), x.fixed)) for name, x in self.overrides
+        )
+        return self._replace(overrides=overrides, scale=self.scale.map(convert))
+
+    def place(self, **source: Any) -> Placement:
+        supports, overrides = self.recursion.supports, dict(self.overrides)
+        return self.recursion.place(
+            Placement(supports, overrides, self.scale, self.stationary, **source)
+        )
+
+
+class _Compiled(NamedTuple):
+    constrain: Kernel
+    pull_back: Kernel
+    starts: Array
+
+
+@cache
+def _compile(structure: _Structure, dimension: int) -> _Compiled:
+    numbers: list[Value] = []
+
+    def next_number(_: Value) -> Value:
+        numbers.extend(shared_inputs(1, len(numbers)))
+        return numbers[-1]
+
+    coordinates = lane_inputs(dimension)
+    placed = structure.map(next_number).place(coordinates=coordinates)
+    values = [placed.parameters[name] for name in structure.recursion.names]
+    slopes = zip(lane_inputs(len(values), dimension), values, strict=True)
+    pulled = sum((slope * value for slope, value in slopes), placed.log_density)
+    fractions = np.array(placed.starts).reshape(-1, 2).T
+    return _Compiled(
+        Kernel([placed.log_density, *values]),
+        Kernel(Derivative(coordinates).of(pulled)),
+        coordinate_of_log_odds(np.log(fractions / (1 - fractions))),
+    )
+
+
+class Prior:
+    """`points` has a row of coordinates for each parameter vector; fixed parameters have none.
+
+    The density leaves out the constant that truncation by the model's constraints adds.
+    """
+
+    def __init__(self, recursion: Recursion, given: UserPriors, scale: Scale, stationary: bool):
+        self.names = recursion.names
+        require_known_names(given, self.names)
+        overrides = {
+            x: override_for(x, given[x], recursion.supports[x]) for x in self.names if x in given
+        }
+        self.fixed = {name: float(x.low) for name, x in overrides.items() if x.fixed}
+        self.dimension = len(self.names) - len(self.fixed)
+        self._structure = _Structure(recursion, tuple(overrides.items()), scale, stationary)
+        self._distributions = {
+            self.names.index(name): (given[name], float(np.ptp(given[name].ppf([0.25, 0.75]))))
+            for name in overrides
+            if name not in self.fixed
+        }
+        numbers: list[float] = []
+        self._structure.map(numbers.append)
+        self._numbers = np.array(numbers, np.float64)
+        self._compiled = _compile(self._structure.map(lambda _: 0.0), self.dimension)
+
+    def constrain(self, points: Array) -> tuple[Array, Array]:
+        """Return the parameter vectors, and the points' log prior density (NaN for none)."""
+        outputs = self._compiled.constrain(points, self._numbers).outputs
+        vectors, log_density = outputs[:, 1:], outputs[:, 0]
+        for column, (distribution, _) in self._distributions.items():
+            with np.errstate(all="ignore"):
+                own = distribution.logpdf(vectors[:, column])
+                log_density = log_density + np.where(own == np.inf, np.nan, own)
+        return vectors, log_density
+
+    def pull_back(self, points: Array, vectors: Array, gradients: Array) -> Array:
+        """Turn a log-likelihood's gradients by parameter into the log posterior's by coordinate."""
+        inputs = np.concatenate([points.T, gradients.T])
+        for column, (distribution, spread) in self._distributions.items():
+            values, (low, high) = vectors[:, column], distribution.support()
+            step = _DIFFERENCE_STEP * np.minimum(spread, np.minimum(values - low, high - values))
+            with np.errstate(all="ignore"):
+                above, below = distribution.logpdf([values + step, values - step])
+                inputs[self.dimension + column] += (above - below) / (2 * step)
+        return self._compiled.pull_back(inputs.T, self._numbers).outputs
+
+    def placed(self, vectors: Array) -> Placement:
+        """Run the prior backwards from parameter vectors, to their coordinates and defaults."""
+        with np.errstate(all="ignore"):
+            return self._structure.place(known=dict(zip(self.names, vectors.T, strict=True)))
+
+    def unconstrain(self, vectors: Array) -> Array:
+        """Return the points at which `constrain` gives these parameter vectors."""
+        return np.column_stack(self.placed(vectors).coordinates)
+
+    def starting_points(self, count: int, rng: np.random.Generator) -> Array:
+        """Return a Latin hypercube over the usual values, led by its centre."""
+        low, high = self._compiled.starts
+        strata = rng.permuted(np.tile(np.linspace(0, 1, count), (self.dimension, 1)), axis=1).T
+        strata[0] = 0.5
+        points: Array = low + (high - low) * strata
+        return points
+
+    def describe(self) -> dict[str, str]:
+        """Return each parameter's prior in words."""
+        defaults = self.placed(self.constrain(np.zeros((1, self.dimension)))[0]).defaults
+        texts = {name: placed.default.text for name, placed in defaults.items()}
+        texts |= {name: f"fixed at {value:g}" for name, value in self.fixed.items()}
+        texts |= {self.names[i]: _spell(x) for i, (x, _) in self._distributions.items()}
+        return {name: texts[name] for name in self.names}
+
+
+def require_known_names(given: Mapping[str, object], names: Sequence[str]) -> None:
+    if unknown := [name for name in given if name not in names]:
+        raise DataError(
+            f"Unknown parameter {', '.join(map(repr, unknown))}. This model has {', '.join(names)}."
+        )
+
+
+def override_for(name: str, prior: Distribution, support: Bounds) -> Override:
+    """Check a user's prior or fixed value against the values that the model allows."""
+    allowed = f"{name} must lie in ({support[0]:g}, {support[1]:g})"
+    if isinstance(prior, Real):
+        value = float(prior)
+        if not (math.isfinite(value) and support[0] <= value <= support[1]):
+            raise DataError(f"{allowed}, so it cannot be {value:g}.")
+        return Override(value, value, True)
+    if not (hasattr(prior, "dist") and hasattr(prior, "logpdf")):
+        raise DataError(
+            f"The prior for {name} must be a number or a frozen continuous SciPy distribution, "
+            f"such as scipy.stats.norm(0, 1), not {prior!r}."
+        )
+    low, high = prior.support()
+    if np.ndim(low) or np.isnan(low):
+        raise DataError(f"The prior for {name}, {_spell(prior)}, is not one valid distribution.")
+    if not max(np.diff(prior.cdf(support))[0], -np.diff(prior.sf(support))[0]) > 0:
+        raise DataError(
+            f"The prior for {name}, {_spell(prior)}, has no mass on its support: {allowed}."
+        )
+    return Override(float(low), float(high), False)
+
+
+def _spell(distribution: Distribution) -> str:
+    keywords = (f"{key}={value}" for key, value in distribution.kwds.items())
+    return f"{distribution.dist.name}({', '.join([*map(str, distribution.args), *keywords])})"

@@ -1,0 +1,73 @@
+"""Student's t, scaled to unit variance."""
+
+import math
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.models.component import Bounds, Parameters
+from volbayes.models.placement import Default, Placement
+from volbayes.models.shocks.base import Shocks
+from volbayes.simd import Value
+from volbayes.simd.special import log_gamma
+
+# A Gamma(2) density vanishes at nu = 2, where the variance is lost, and this scale leaves room
+# for tails that are all but Gaussian.
+_PRIOR_SCALE = 10.0
+
+
+class StudentT(Shocks):
+    """z has a density in proportion to (1 + z^2 / (nu - 2))^(-(nu + 1) / 2)"""
+
+    @property
+    def supports(self) -> dict[str, Bounds]:
+        return {"nu": (2.0, math.inf)}
+
+    @property
+    def equation(self) -> str:
+        return "e[t] ~ Student's t with nu degrees of freedom and variance h[t]"
+
+    def log_density(self, parameters: Parameters, residual: Value, variance: Value) -> Value:
+        nu = parameters["nu"]
+        height = log_gamma((nu + 1) / 2) - log_gamma(nu / 2) - 0.5 * np.log(math.pi * (nu - 2))
+        tail = np.log(1 + residual**2 / variance / (nu - 2))
+        return height - 0.5 * np.log(variance) - (nu + 1) / 2 * tail
+
+    def partial_moments(self, parameters: Parameters, power: Value) -> tuple[Value, Value]:
+        nu = parameters["nu"]
+        gammas = log_gamma((power + 1) / 2) + log_gamma((nu - power) / 2) - log_gamma(nu / 2)
+        half = np.exp(gammas + power / 2 * np.log(nu - 2)) / math.sqrt(4 * math.pi)
+        return half, half
+
+    def bulk(self, parameters: Parameters) -> Value:
+        return (1 - 2 / parameters["nu"]) * np.exp(1 / parameters["nu"])
+
+    def tail_index(self, parameters: Parameters) -> Value:
+        return parameters["nu"]
+
+    def has_exponential_moments(self, parameters: Parameters) -> Value:
+        return False
+
+    def place(self, prior: Placement) -> None:
+        def log_density(nu: Value) -> Value:
+            return np.log((nu - 2) / _PRIOR_SCALE**2) - (nu - 2) / _PRIOR_SCALE
+
+        text = f"2 + Gamma(shape 2, scale {_PRIOR_SCALE:g})"
+        prior.scalar("nu", Default(2.0, math.inf, text, log_density, (0.25, 0.6), _PRIOR_SCALE))
+
+    def cdf(self, parameters: Parameters, z: Value) -> Value:
+        from scipy.special import stdtr
+
+        nu = parameters["nu"]
+        return stdtr(nu, z * np.sqrt(nu / (nu - 2)))
+
+    def lower_mean(self, parameters: Parameters, z: Value) -> Value:
+        nu = parameters["nu"]
+        return -np.exp(self.log_density(parameters, z, 1.0)) * (nu - 2 + z**2) / (nu - 1)
+
+    def draw(
+        self, parameters: Parameters, rng: np.random.Generator, shape: tuple[int, ...]
+    ) -> Array:
+        nu = parameters["nu"]
+        shocks: Array = rng.standard_t(nu, shape) * np.sqrt((nu - 2) / nu)
+        return shocks

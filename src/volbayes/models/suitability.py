@@ -1,0 +1,84 @@
+"""Refuses data from which a model could learn nothing, or only nonsense."""
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.errors import DataError
+from volbayes.models.observations import Observations, place_name
+from volbayes.models.recursion import Recursion
+
+_OBSERVATIONS_PER_PARAMETER = 3
+_FEWEST_OBSERVATIONS = 10
+# Gradients hold the fourth power of the unit, which must stay well inside floating point.
+_LARGEST_SCALE = 1e50
+# Differences at this relative size are rounding in the arithmetic that made the series.
+_CONSTANT_TOLERANCE = 1e-10
+# Returns change sign and hardly follow one another; prices do neither.
+_PRICE_AUTOCORRELATION = 0.5
+_COLLINEAR_TOLERANCE = 1e-6
+
+
+def require_variation(data: Observations) -> None:
+    """Refuse a series without a usable sample variance."""
+    y = data.values
+    if len(y) < 2:
+        raise DataError("One return is too few: it has no sample variance.")
+    size = np.abs(y).max()
+    if size > _LARGEST_SCALE or 0 < size < 1 / _LARGEST_SCALE:
+        raise DataError(
+            f"The largest return is {size:g}, at {place_name(data.index, np.abs(y).argmax())}. "
+            f"Rescale the series to between {1 / _LARGEST_SCALE:g} and {_LARGEST_SCALE:g}."
+        )
+    if _is_constant(y):
+        raise DataError(
+            f"The series is constant: all {len(y):,} values, from {place_name(data.index, 0)} to "
+            f"{place_name(data.index, -1)}, equal {y[0]:g}. There is no volatility to model."
+        )
+
+
+def require_returns(data: Observations) -> None:
+    """Refuse prices, at any level."""
+    y = data.values
+    if y.min() >= 0 or y.max() <= 0:
+        autocorrelation = 1 - np.mean(np.diff(y) ** 2) / (2 * y.var(ddof=1))
+        if autocorrelation > _PRICE_AUTOCORRELATION:
+            raise DataError(
+                f"These look like prices, not returns: all lie between {y.min():g} and "
+                f"{y.max():g}, and each follows the last (autocorrelation {autocorrelation:.2f}). "
+                "Pass 100 * numpy.log(prices).diff(), or read the file with read_returns."
+            )
+
+
+def require_length(data: Observations, recursion: Recursion) -> None:
+    count = len(recursion.names)
+    needed = recursion.mean.lags + max(_OBSERVATIONS_PER_PARAMETER * count, _FEWEST_OBSERVATIONS)
+    if len(data) < needed:
+        raise DataError(
+            f"Too few observations: {len(data)} returns for a model with {count} parameters, "
+            f"which needs at least {needed}. Use a longer period or a smaller model."
+        )
+
+
+def require_usable_regressors(data: Observations, recursion: Recursion) -> None:
+    """Refuse regressors that repeat the intercept or each other, or could make h negative."""
+    for group in (data.mean_x, data.variance_x):
+        basis: dict[str, Array] = {}
+        for name, x in group.items():
+            if _is_constant(x):
+                raise DataError(f"{name} is constant, so it is collinear with an intercept.")
+            rest = (x - x.mean()) / x.std()
+            for earlier in basis.values():
+                rest = rest - earlier * np.mean(earlier * rest)
+            if rest.std() < _COLLINEAR_TOLERANCE:
+                raise DataError(f"{name} is collinear with {', '.join(basis)}; drop one of them.")
+            basis[name] = rest / rest.std()
+    for name, x in data.variance_x.items():
+        if x.min() < recursion.variance.level_support[0]:
+            raise DataError(
+                f"{name} is negative at {place_name(data.index, x.argmin())}, which could "
+                f"make the variance of {recursion.variance} negative. Square it, or use EGARCH."
+            )
+
+
+def _is_constant(x: Array) -> bool:
+    return bool(np.ptp(x) <= _CONSTANT_TOLERANCE * np.abs(x).max())

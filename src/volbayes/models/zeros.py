@@ -1,0 +1,118 @@
+"""What to do about returns that are exactly zero.
+
+A density can pile up on exact zeros without bound, so many of them ruin a fit. They come from
+rounded prices, from stale ones, or from a peg. The rules here look at the data alone, so that
+every model sees the same observations.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from volbayes.arrays import Array, Mask
+from volbayes.errors import DataError
+from volbayes.models.observations import Observations, place_name
+
+# A spike gains at most 7.3 log units on a zero (at the floor on calm_ratio) and loses at least
+# 0.69 on every return, so it cannot compete below 9%. This share leaves a margin.
+_HARMLESS_SHARE = 0.05
+_HARMLESS_COUNT = 3
+# The tick is the smallest of this many recent moves.
+_TICK_WINDOW = 21
+# A run of zeros is a halt if chance would produce it in fewer series than this.
+_HALT_ODDS = 1e-3
+_SHORTEST_HALT = 5
+# The share of zeros beyond what rounding explains, from which prices count as stale.
+_STALE_SHARE = 0.06
+_PEG_SHARE = 0.8
+# A random walk spans 1.6 times the root of its summed squares; below 0.5 once in ten million.
+_PEG_RANGE = 0.4
+
+
+def treat_zeros(data: Observations) -> Observations:
+    """Return the observations to fit, with notes on what was done; refuse a peg."""
+    zero = data.values == 0
+    if zero.sum() <= _HARMLESS_COUNT:
+        return data
+    halted = _halts(zero)
+    _refuse_peg(data, zero, halted)
+    notes = []
+    if halted.any():
+        notes.append(
+            f"Dropped {halted.sum():,} zero returns in runs too long for chance, the first from "
+            f"{place_name(data.index, halted.argmax())}: a halt, or a stale price."
+        )
+        data, zero = data.rows(~halted), zero[~halted]
+    if zero.mean() < _HARMLESS_SHARE or zero.sum() <= _HARMLESS_COUNT:
+        return replace(data, notes=tuple(notes))
+    ticks = _ticks(data.values)
+    count = f"{zero.sum():,} of {len(zero):,} returns ({zero.mean():.0%}) are exactly zero"
+    if _is_stale(data.values, ticks):
+        notes.append(
+            f"{count}, more than rounding explains, so they were dropped as stale prices. "
+            "The results describe the periods in which the price moved."
+        )
+        return replace(data.rows(~zero), notes=tuple(notes))
+    notes.append(
+        f"{count}, as rounded prices make them. The fit allows for the rounding by adding "
+        f"tick²/6 to each return's variance; the median tick is {np.median(ticks):.3g}."
+    )
+    return replace(data, noise=ticks**2 / 6, notes=tuple(notes))
+
+
+def _ticks(values: Array) -> Array:
+    """Return the smallest recent move before each return, so that nothing looks ahead.
+
+    The first returns have too few moves behind them, and share the first full window.
+    """
+    moved = values != 0
+    sizes = np.abs(values[moved])
+    window = min(_TICK_WINDOW, len(sizes))
+    smallest: Array = sliding_window_view(sizes, window).min(axis=1)
+    moves_before = np.cumsum(moved) - moved
+    ticks: Array = smallest[np.maximum(moves_before - window, 0)]
+    return ticks
+
+
+def _halts(zero: Mask) -> Mask:
+    """Mark the runs of zeros that are too long for the rate of zeros around them."""
+    moves = np.flatnonzero(~zero)
+    runs = np.diff(moves, prepend=-1, append=len(zero)) - 1
+    # Each neighbour counts for at most its share of a halt, lest halts hide one another.
+    capped = np.minimum(runs, max(_SHORTEST_HALT, 2 * np.quantile(runs, 0.9)))
+    sums = np.concatenate([[0], np.cumsum(capped)])
+    positions = np.arange(len(runs))
+    low = np.maximum(positions - _TICK_WINDOW, 0)
+    high = np.minimum(positions + _TICK_WINDOW + 1, len(runs))
+    zeros_around = sums[high] - sums[low]
+    rate = (zeros_around + 1) / (zeros_around + high - low + 1)
+    improbable = (runs >= _SHORTEST_HALT) & (runs * np.log(rate) < math.log(_HALT_ODDS / len(runs)))
+    halted: Mask = zero & np.repeat(improbable, runs + 1)[: len(zero)]
+    return halted
+
+
+def _is_stale(values: Array, ticks: Array) -> bool:
+    """Whether there are clearly more zeros than the moves of a single tick account for.
+
+    Rounded Laplace moves, of which a share s span one tick, are zero with probability
+    1 + s / log(1 - s). Laplace is more peaked than returns are, which errs toward rounding.
+    """
+    moved = values != 0
+    single = np.clip(np.mean(np.abs(values[moved]) < 1.5 * ticks[moved]), 1e-9, 1 - 1e-9)
+    moving = -single / math.log1p(-single)
+    excess = 1 - moved.mean() / moving
+    return bool(excess > _STALE_SHARE)
+
+
+def _refuse_peg(data: Observations, zero: Mask, halted: Mask) -> None:
+    y, path = data.values, np.cumsum(data.values)
+    confined = zero.mean() > 4 * _HARMLESS_SHARE and np.ptp(path) < _PEG_RANGE * np.linalg.norm(y)
+    if zero.mean() > _PEG_SHARE or halted.mean() > 0.5 or confined:
+        raise DataError(
+            f"The price looks pegged: {zero.sum():,} of {len(y):,} returns ({zero.mean():.0%}) "
+            f"between {place_name(data.index, 0)} and {place_name(data.index, -1)} are exactly "
+            f"zero{', and the rest undo each other' if confined else ''}. No volatility model is "
+            "calibrated on a peg. Use a period in which the price floats, or a lower frequency."
+        )
