@@ -1,0 +1,226 @@
+"""Fits a proposal to a density, by rounds of importance sampling that start from its modes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.mixture import Mixture
+from volbayes.mcmc.modes import Mode
+from volbayes.mcmc.sampler import Progress, no_progress
+from volbayes.mcmc.target import Target
+from volbayes.mcmc.warp import Warp
+
+_FREEDOM = 16.0
+# A wide, heavy-tailed component bounds the weights where the fitted ones fall short.
+_DEFENSIVE_SHARE = 0.08
+_DEFENSIVE_FREEDOM = 4.0
+_DEFENSIVE_INFLATION = 1.5
+# Skewed posteriors reach further than their curvature at the mode suggests.
+_LAPLACE_INFLATION = 1.6
+_EM_STEPS = 2
+_POOLED_ROUNDS = 3
+_SPLIT_DISTANCE = 0.6
+_MAX_COMPONENTS = 8
+# The first trial has this many draws per dimension, and every other one after it doubles.
+_FIRST_DRAWS = 64
+_MAX_ROUNDS = 9
+_ROUNDS_OF_HOPE = 4
+# Learning stops once it has cost this share of what sampling would cost without more of it.
+_LEARNING_SHARE = 0.45
+_GOOD_EFFICIENCY = 0.75
+
+USABLE_EFFICIENCY = 0.04
+"""Below this, the weights have tails too heavy to trust, and local moves do better."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A warped mixture. Points are columns."""
+
+    mixture: Mixture
+    warp: Warp
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return independent draws, grouped by component, and their log densities."""
+        return self._warped(self.mixture.sample(count, rng))
+
+    def log_density(self, points: Array) -> Array:
+        return self._warped(self.warp.invert(points))[1]
+
+    def _warped(self, z: Array) -> tuple[Array, Array]:
+        points, slopes = self.warp.apply(z)
+        return points, self.mixture.log_density(z) - np.log(slopes).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Independent draws from a proposal, as columns, and the log of density over proposal."""
+
+    points: Array
+    log_weights: Array
+
+    @classmethod
+    def draw(
+        cls, target: Target, proposal: Proposal, count: int, rng: np.random.Generator
+    ) -> Trial:
+        points, log_densities = proposal.sample(count, rng)
+        return cls(points, target.log_density(points.T) - log_densities)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Scaled so that the largest is 1, unless all are 0."""
+        return np.exp(self.log_weights - max(self.log_weights.max(), -1e300))
+
+    @cached_property
+    def efficiency(self) -> float:
+        """Kish's effective sample size, per draw."""
+        return _kish(self.weights) / len(self.weights)
+
+    def log_integral(self) -> tuple[float, float]:
+        """Return the log of the density's integral, and the standard error of that log."""
+        error = math.sqrt(max(1 / self.efficiency - 1, 0.0) / len(self.weights))
+        return float(self.log_weights.max() + np.log(self.weights.mean())), error
+
+    def log_typical_weight(self) -> float:
+        """Return the log of the mean weight, with the few largest levelled so none can skew it."""
+        count = len(self.weights)
+        rank = max(count - 1 - math.isqrt(count) // 4, 0)
+        ceiling = np.partition(self.log_weights, rank)[rank]
+        if ceiling == -np.inf:
+            return float(self.log_weights.max() - math.log(count))
+        return float(ceiling + np.log(np.exp(np.minimum(self.log_weights - ceiling, 0)).mean()))
+
+    def counts(self) -> Array:
+        """Return how many independent draws each point is worth when fitting a proposal.
+
+        The largest weights are levelled until several points per dimension have a say.
+        """
+        weights, fewest = self.weights, 6 * len(self.points)
+        if _kish(weights) < fewest:
+            finite = np.sort(self.log_weights[self.log_weights > -np.inf])[-fewest:]
+            weights = (
+                np.exp(np.minimum(self.log_weights - finite[0], 0)) if len(finite) else weights
+            )
+        return weights * float(weights.sum() / max(weights @ weights, 1e-300))
+
+
+def _kish(weights: Array) -> float:
+    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+
+
+class Adaptation:
+    """A proposal, and the trials from which it has learned."""
+
+    def __init__(self, target: Target, modes: Sequence[Mode], rng: np.random.Generator) -> None:
+        self._target = target
+        self._rng = rng
+        self._modes = len(modes)
+        self._rounds = 0
+        self.trials: list[Trial] = []
+        self.evaluations = 0
+        masses = np.array([mode.log_mass for mode in modes])
+        # Laplace's masses are rough, so the small modes get more than their share at first.
+        shares = np.exp((masses - masses.max()) / 3)
+        self._fitted = Mixture(
+            shares / shares.sum(),
+            np.array([mode.point for mode in modes]),
+            np.array([mode.covariance for mode in modes]) * _LAPLACE_INFLATION,
+            np.full(len(modes), _FREEDOM),
+        )
+        self.proposal = Proposal(self._defended(), Warp.identity(target.dimension))
+
+    def improve(self, ess: int, progress: Progress = no_progress) -> float:
+        """Learn until more would cost more than it saves on `ess` draws; return the efficiency.
+
+        That is the last trial's, which the proposal fitted to it usually betters.
+        """
+        count = _FIRST_DRAWS * max(self._target.dimension, 3)
+        best = 0.0
+        for step in range(_MAX_ROUNDS):
+            trial = self.try_out(count)
+            self.learn(trial)
+            efficiency = max(trial.efficiency, 1e-6)
+            worthwhile = _LEARNING_SHARE * ess / efficiency
+            progress("adapting", min(self.evaluations / worthwhile, 1.0))
+            if step and (self.evaluations >= worthwhile or efficiency > _GOOD_EFFICIENCY):
+                break
+            best = max(best, efficiency)
+            if step >= _ROUNDS_OF_HOPE and best < USABLE_EFFICIENCY:
+                break
+            count = 2 * count if step % 2 == 0 else count
+        return efficiency
+
+    def try_out(self, count: int) -> Trial:
+        """Draw from the present proposal."""
+        self.evaluations += count
+        return Trial.draw(self._target, self.proposal, count, self._rng)
+
+    def learn(self, trial: Trial) -> None:
+        """Refit to the latest trials, with one more component if they can bear it."""
+        self._rounds += 1
+        self.trials = [*self.trials, trial][-_POOLED_ROUNDS:]
+        points = np.concatenate([trial.points for trial in self.trials], axis=1)
+        counts = np.concatenate([trial.counts() for trial in self.trials])
+        if counts.sum() < 1:
+            return
+        # Points of little weight cost as much as any, so most of them are left out, fairly.
+        floor = counts.sum() / len(counts)
+        kept = self._rng.random(len(counts)) * floor < counts
+        points, counts = points[:, kept], np.maximum(counts[kept], floor)
+        warp = Warp.fitted(points, counts)
+        points = warp.invert(points)
+        fitted = _carried_over(self._fitted, self.proposal.warp, warp).refitted(points, counts)
+        dimension = len(points)
+        affordable = int(counts.sum() / (dimension * (dimension + 3) / 2 + 10))
+        components = min(self._modes + self._rounds - 1, affordable, _MAX_COMPONENTS)
+        while len(fitted.weights) < components:
+            fitted = _split(fitted, points, counts)
+        for _ in range(_EM_STEPS if len(fitted.weights) > 1 else 0):
+            fitted = fitted.refitted(points, counts)
+        self._fitted = fitted
+        self.proposal = Proposal(self._defended(), warp)
+
+    def _defended(self) -> Mixture:
+        fitted = self._fitted
+        centre = fitted.weights @ fitted.centres
+        offsets = fitted.centres - centre
+        within = np.tensordot(fitted.weights, fitted.scatters, 1)
+        scatter = (within + offsets.T * fitted.weights @ offsets) * _DEFENSIVE_INFLATION
+        wide = Mixture(np.ones(1), centre[None], scatter[None], np.array([_DEFENSIVE_FREEDOM]))
+        return fitted.joined(wide, _DEFENSIVE_SHARE)
+
+
+def _carried_over(mixture: Mixture, old: Warp, new: Warp) -> Mixture:
+    """Return the mixture that, under the new warp, is to first order what it was under the old."""
+    points, old_slopes = old.apply(mixture.centres.T)
+    centres = new.invert(points)
+    stretch = (old_slopes / new.apply(centres)[1]).T
+    scatters = mixture.scatters * stretch[:, :, None] * stretch[:, None, :]
+    return Mixture(mixture.weights, centres.T, scatters, mixture.freedoms)
+
+
+def _split(mixture: Mixture, points: Array, counts: Array) -> Mixture:
+    """Halve the heaviest component, along the direction in which its points are most skewed."""
+    k = int(mixture.weights.argmax())
+    factor = np.linalg.cholesky(mixture.scatters[k])
+    whitened = np.linalg.inv(factor) @ (points - mixture.centres[k, :, None])
+    own = counts * mixture.responsibilities(points)[k]
+    squares = np.minimum((whitened**2).sum(axis=0), 4 * len(points))
+    direction = whitened @ (own * (squares - own @ squares / own.sum()))
+    shift = _SPLIT_DISTANCE * factor @ direction / np.linalg.norm(direction)
+    order = [*range(len(mixture.weights)), k]
+    weights, centres, scatters = (
+        mixture.weights[order],
+        mixture.centres[order],
+        mixture.scatters[order],
+    )
+    weights[[k, -1]] /= 2
+    centres[[k, -1]] += [shift, -shift]
+    scatters[[k, -1]] -= np.outer(shift, shift)
+    return Mixture(weights, centres, scatters, mixture.freedoms[order])

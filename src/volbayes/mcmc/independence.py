@@ -1,0 +1,101 @@
+"""An independence sampler that holds each proposal for a time in proportion to its weight.
+
+The draws are the proposals held at evenly spaced ticks of a clock. A point and the time that it
+has left form a Markov chain, whose stationary law is proposal times weight: exactly the density.
+Independence Metropolis-Hastings holds a point equally long on average, but for a random time,
+which costs it a third of its effective draws.
+"""
+
+import math
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.importance import Adaptation, Trial
+from volbayes.mcmc.sampler import Chains, Setup
+
+# Ticks are this many mean weights apart, at least, and further where the weights are uneven.
+_CLOSEST_TICKS = 1.0
+_TICKS_PER_EFFECTIVE_DRAW = 1.6
+# The chains start on a fresh proposal, whose time left is not yet typical; this forgets that.
+_WARMUP_TICKS = 8
+# Longer than any run, and short enough for sums of holding times to keep their precision.
+_LONGEST_HOLD = 25.0
+_LARGEST_TRIAL = 32_768
+
+
+class HeldProposals(Chains):
+    """The lanes take turns at one stream of independent proposals, so they are independent."""
+
+    efficiency = 0.47
+
+    def __init__(self, adaptation: Adaptation, setup: Setup, dimension: int) -> None:
+        self._adaptation = adaptation
+        self._rng = setup.rng
+        self.lanes = setup.chains
+        self.warmup = _WARMUP_TICKS if setup.warmup is None else setup.warmup
+        last = adaptation.trials[-1]
+        self._spacing = max(
+            1 / (_TICKS_PER_EFFECTIVE_DRAW * max(last.efficiency, 0.3)), _CLOSEST_TICKS
+        )
+        self._log_tick = last.log_typical_weight() + math.log(self._spacing)
+        self._unspent_warmup = self.warmup
+        self._held = np.zeros((self.lanes, dimension))
+        self._time_left = np.zeros(self.lanes)
+        self._queue, self._holds = np.empty((0, dimension)), np.empty(0)
+        self._moves = self._ticks = 0
+        self._sums = np.zeros(3)
+        self.most_uneven: Trial | None = None
+        """The trial with the largest weight so far, from which there is most to learn."""
+
+    def advance(self, steps: int) -> Array:
+        while self._unspent_warmup > _LARGEST_TRIAL:
+            self._unspent_warmup -= self._tick(_LARGEST_TRIAL).shape[1]
+        skipped, self._unspent_warmup = self._unspent_warmup, 0
+        return self._tick(skipped + steps)[:, skipped:]
+
+    @property
+    def weight_efficiency(self) -> float:
+        """Kish's effective sample size per proposal."""
+        count, total, squares = self._sums
+        return float(total**2 / max(count * squares, 1e-300))
+
+    def statistics(self) -> dict[str, float | str | list[float]]:
+        return {
+            "method": "independence sampler",
+            "acceptance_rate": self._moves / max(self._ticks, 1),
+            "weight_efficiency": self.weight_efficiency,
+            "mixture_components": len(self._adaptation.proposal.mixture.weights),
+            "density_evaluations": self._adaptation.evaluations,
+        }
+
+    def _tick(self, steps: int) -> Array:
+        draws = np.empty((self.lanes, steps, self._held.shape[1]))
+        ticks = np.arange(steps, dtype=np.float64)
+        for lane in range(self.lanes):
+            while True:
+                ends = np.cumsum(np.concatenate([self._time_left[lane : lane + 1], self._holds]))
+                if ends[-1] > steps:
+                    break
+                self._propose(steps - ends[-1] + (self.lanes - 1 - lane) * steps)
+            picks = np.searchsorted(ends, ticks, side="right")
+            last = int(np.searchsorted(ends, steps, side="right"))
+            candidates = np.concatenate([self._held[lane : lane + 1], self._queue[:last]])
+            np.take(candidates, picks, axis=0, out=draws[lane])
+            self._moves += int(np.count_nonzero(np.diff(picks, append=last)))
+            self._held[lane], self._time_left[lane] = candidates[last], ends[last] - steps
+            self._queue, self._holds = self._queue[last:], self._holds[last:]
+        self._ticks += self.lanes * steps
+        return draws
+
+    def _propose(self, ticks: float) -> None:
+        """Queue about enough proposals for this many ticks."""
+        count = min(int(self._spacing * (ticks + math.sqrt(ticks))) + 32, _LARGEST_TRIAL)
+        trial = self._adaptation.try_out(count)
+        order = self._rng.permutation(count)
+        holds = np.exp(np.minimum(trial.log_weights[order] - self._log_tick, _LONGEST_HOLD))
+        self._queue = np.concatenate([self._queue, trial.points.T[order]])
+        self._holds = np.concatenate([self._holds, holds])
+        self._sums += np.array([count, holds.sum(), holds @ holds])
+        if not self.most_uneven or trial.log_weights.max() > self.most_uneven.log_weights.max():
+            self.most_uneven = trial

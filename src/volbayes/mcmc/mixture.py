@@ -1,0 +1,104 @@
+"""A mixture of multivariate Student's t densities: quick to draw from, evaluate and refit."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from volbayes.arrays import Array
+
+# Each covariance is pulled toward its last value, as if by this many draws per dimension.
+_PRIOR_DRAWS = 1.5
+# Batches of this size stay in the cache, and below the size at which BLAS starts threads.
+_BATCH = 2048
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Points are columns here, shape (dimension, count), which suits the matrix products."""
+
+    weights: Array
+    centres: Array
+    scatters: Array
+    freedoms: Array
+
+    @cached_property
+    def _factors(self) -> Array:
+        return np.asarray(np.linalg.cholesky(self.scatters))
+
+    @cached_property
+    def _whitening(self) -> tuple[Array, Array, Array]:
+        """Each component's whitening matrix, its whitened centre, and its log height."""
+        dimension = self.centres.shape[1]
+        inverses = np.linalg.inv(self._factors) / np.sqrt(self.freedoms)[:, None, None]
+        gammas = [math.lgamma((v + dimension) / 2) - math.lgamma(v / 2) for v in self.freedoms]
+        volumes = np.log(inverses.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        heights = np.log(self.weights) + gammas + volumes - dimension / 2 * math.log(math.pi)
+        return inverses, inverses @ self.centres[:, :, None], heights[:, None]
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """Return independent draws, grouped by component; shuffle them to make a sequence."""
+        points = rng.standard_normal((self.centres.shape[1], count))
+        ends = np.cumsum(rng.multinomial(count, self.weights)).tolist()
+        for k, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
+            half = self.freedoms[k] / 2
+            spread = np.sqrt(half / rng.standard_gamma(half, end - start))
+            block = points[:, start:end]
+            block[:] = self._factors[k] @ block * spread + self.centres[k, :, None]
+        return points
+
+    def log_density(self, points: Array) -> Array:
+        """Return the normalised log density."""
+        values = np.empty(points.shape[1])
+        for start in range(0, len(values), _BATCH):
+            shares, top, _ = self._shares(points[:, start : start + _BATCH])
+            values[start : start + _BATCH] = top + np.log(shares.sum(axis=0))
+        return values
+
+    def responsibilities(self, points: Array) -> Array:
+        """Return each component's share of the density, with shape (component, point)."""
+        shares = self._shares(points)[0]
+        shares /= shares.sum(axis=0)
+        return shares
+
+    def refitted(self, points: Array, counts: Array) -> Mixture:
+        """Take one EM step on points that stand for `counts` independent draws each."""
+        dimension = len(points)
+        shares, _, distances = self._shares(points)
+        shares *= counts / shares.sum(axis=0)
+        totals = shares.sum(axis=1)
+        shares /= distances
+        prior = _PRIOR_DRAWS * dimension
+        masses = shares.sum(axis=1) + 1e-9
+        centres = (shares @ points.T + 1e-9 * self.centres) / masses[:, None]
+        offsets = points - centres[:, :, None]
+        spreads = (offsets * shares[:, None, :]) @ offsets.transpose(0, 2, 1)
+        spreads *= (totals / masses)[:, None, None]
+        scatters = (spreads + prior * self.scatters) / (totals + prior)[:, None, None]
+        return Mixture((totals + 1) / (totals + 1).sum(), centres, scatters, self.freedoms)
+
+    def joined(self, other: Mixture, share: float) -> Mixture:
+        """Return the mixture that draws from `other` with probability `share`."""
+        return Mixture(
+            np.concatenate([(1 - share) * self.weights, share * other.weights]),
+            np.concatenate([self.centres, other.centres]),
+            np.concatenate([self.scatters, other.scatters]),
+            np.concatenate([self.freedoms, other.freedoms]),
+        )
+
+    def _shares(self, points: Array) -> tuple[Array, Array, Array]:
+        """Return each component's density relative to the top one, the top's log, and 1 + d²/v."""
+        inverses, centres, heights = self._whitening
+        whitened = inverses @ points
+        whitened -= centres
+        distances = np.einsum("kin,kin->kn", whitened, whitened)
+        distances += 1
+        logs = np.log(distances)
+        logs *= -(self.freedoms[:, None] + len(points)) / 2
+        logs += heights
+        top = logs.max(axis=0)
+        logs -= top
+        return np.exp(logs, out=logs), top, distances
