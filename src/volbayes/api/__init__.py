@@ -1,0 +1,1 @@
+"""The objects that users hold, which bring the layers below together as methods."""

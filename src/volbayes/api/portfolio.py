@@ -1,0 +1,3 @@
+"""Whole portfolios."""
+
+__all__: list[str] = []

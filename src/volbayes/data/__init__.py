@@ -1,0 +1,19 @@
+"""Real series to try things on: the European Central Bank's euro reference rates.
+
+Source: European Central Bank, euro foreign exchange reference rates, which it allows to be reused
+with credit. The values are unchanged: units of each currency per euro.
+"""
+
+from importlib.resources import files
+
+import pandas as pd
+
+from volbayes.io import read_returns
+
+CREDIT = "Source: European Central Bank, euro foreign exchange reference rates."
+
+
+def demo_returns(currency: str = "USD") -> pd.Series:
+    """Return daily percent log returns of the euro in "USD", "JPY", "GBP" or "ZAR"."""
+    with files(__name__).joinpath("ecb_rates.csv").open("rb") as rates:
+        return read_returns(rates, column=currency)

@@ -1,0 +1,72 @@
+"""A model and its data as a density that any sampler can run on."""
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.errors import DataError
+from volbayes.mcmc.target import Target
+from volbayes.models.likelihood import Likelihood
+from volbayes.models.prior import Prior
+
+# Where priors or fixed values rule the usual starts out, each try looks this much further afield.
+_START_TRIES = 12
+_START_WIDENING = 0.4
+
+
+def nan_as_impossible(log_densities: Array) -> Array:
+    """Kernels give NaN where the model is undefined; samplers expect minus infinity."""
+    return np.fmax(log_densities, -np.inf)
+
+
+class Posterior(Target):
+    """The log posterior on unconstrained coordinates; without a likelihood, the log prior."""
+
+    has_gradient = True
+    lanes = 32
+
+    def __init__(self, prior: Prior, likelihood: Likelihood | None) -> None:
+        if not prior.dimension:
+            raise DataError("Every parameter is fixed, so there is nothing to estimate.")
+        self.prior = prior
+        self.likelihood = likelihood
+        self.names = prior.names
+        self.dimension = prior.dimension
+
+    def log_density(self, points: Array) -> Array:
+        vectors, values = self.prior.constrain(points)
+        if self.likelihood:
+            values = values + self.likelihood(vectors)
+        return nan_as_impossible(values)
+
+    def log_density_and_gradient(self, points: Array) -> tuple[Array, Array]:
+        vectors, values = self.prior.constrain(points)
+        if self.likelihood:
+            log_likelihood, slopes = self.likelihood.with_gradient(vectors)
+            values = values + log_likelihood
+        else:
+            slopes = np.zeros_like(vectors)
+        gradients = self.prior.pull_back(points, vectors, slopes)
+        if not (np.isfinite(values).all() and np.isfinite(gradients).all()):
+            values = nan_as_impossible(values)
+            gradients = np.where(np.isfinite(gradients) & (values > -np.inf)[:, None], gradients, 0)
+        return values, gradients
+
+    def constrain(self, points: Array) -> Array:
+        return self.prior.constrain(points)[0]
+
+    def starting_points(self, count: int, rng: np.random.Generator) -> Array:
+        usable = np.empty((0, self.dimension))
+        for attempt in range(_START_TRIES):
+            points = self.prior.starting_points(count, rng)
+            if attempt:
+                points += _START_WIDENING * attempt * rng.standard_normal(points.shape)
+            usable = np.concatenate([usable, points[self.log_density(points) > -np.inf]])
+            if len(usable) >= count:
+                break
+        if not len(usable):
+            raise DataError(
+                "No parameter values were found with positive posterior density. The priors or "
+                "fixed values probably leave no mass where the persistence is below 1; change "
+                "them, or pass stationary=False."
+            )
+        return usable[np.arange(count) % len(usable)]

@@ -1,0 +1,52 @@
+"""Draws from a prior, and names the parameters that the prior decides more than the data do."""
+
+import warnings
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.errors import ConvergenceWarning
+from volbayes.inference.posterior import Posterior
+from volbayes.mcmc.driver import run
+from volbayes.models.coordinates import is_finite
+from volbayes.models.prior import Prior
+
+# Two samples of 1,000 effective draws from one law are 0.04 apart by this measure on average.
+_SAME_DISTANCE = 0.12
+# An edge cuts a posterior off if, within this fraction of its 95% interval's length from that
+# edge, lies this share of its draws. A flat one has 4.75% there; a normal cut at two sd has 1.1%.
+_EDGE_ZONE, _EDGE_SHARE = 0.05, 0.025
+
+
+def prior_vectors(prior: Prior, seed: int) -> Array:
+    """Return draws from the prior, as truncated by the model's constraints, a row each."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return run(Posterior(prior, None), "auto", seed=seed).pooled()
+
+
+def uninformed(prior: Prior, from_prior: Array, vectors: Array) -> list[str]:
+    """Return the parameters whose posterior is close to their prior, by Kolmogorov's distance."""
+    names = []
+    for name, before, after in zip(prior.names, from_prior.T, vectors.T, strict=True):
+        ranks = np.searchsorted(np.sort(before), np.sort(after)) / len(before)
+        distance = np.abs(ranks - np.linspace(0, 1, len(after))).max()
+        if name not in prior.fixed and distance < _SAME_DISTANCE:
+            names.append(name)
+    return names
+
+
+def cut_off(prior: Prior, vectors: Array) -> dict[str, str]:
+    """Return the parameters that press on an edge which only their default prior sets."""
+    edges = {}
+    for name, (values, default, support) in prior.placed(vectors).defaults.items():
+        zone = _EDGE_ZONE * np.ptp(np.quantile(values, [0.025, 0.975]))
+        for side, edge, own in (
+            ("lower", default.low, support[0]),
+            ("upper", default.high, support[1]),
+        ):
+            # An edge within the zone of the model's own bound takes next to nothing away.
+            binds = is_finite(edge) and np.mean(np.abs(edge - own) > zone) > 0.5
+            if binds and np.mean(np.abs(values - edge) < zone) > _EDGE_SHARE:
+                edges[name] = side
+    return edges

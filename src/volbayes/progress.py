@@ -1,0 +1,50 @@
+"""A progress bar on standard error, which appears only once work has taken a while."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TypeAlias
+
+from volbayes.errors import DataError
+
+ProgressOption: TypeAlias = bool | Callable[[str, float], None] | None
+"""None shows a bar in a terminal or notebook; a function is told each stage and its fraction."""
+
+_QUIET_SECONDS = 0.7
+
+
+@contextmanager
+def progress_bar(option: ProgressOption) -> Iterator[Callable[[str, float], None]]:
+    """Give the function to which work reports, and take the bar away afterwards."""
+    if callable(option):
+        yield option
+        return
+    if option not in (None, True, False):
+        raise DataError(f"progress must be True, False, None or a function, not {option!r}.")
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    wanted = watched if option is None else option
+    due = time.monotonic() + _QUIET_SECONDS
+    show: Callable[[str, float], None] | None = None
+    with ExitStack() as stack:
+
+        def report(stage: str, fraction: float) -> None:
+            nonlocal show
+            if wanted and time.monotonic() > due:
+                show = show or _open_bar(stack)
+                show(stage, fraction)
+
+        yield report
+
+
+def _open_bar(stack: ExitStack) -> Callable[[str, float], None]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    label = TextColumn("{task.description}", markup=False)
+    columns = (label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    bar = Progress(*columns, console=console, transient=console.is_terminal, redirect_stdout=False)
+    task = stack.enter_context(bar).add_task("", total=1.0)
+    # A task that reached its total would stop its clock, though more stages follow.
+    return lambda stage, done: bar.update(task, description=stage, completed=min(done, 0.999))
