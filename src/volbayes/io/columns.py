@@ -1,0 +1,127 @@
+"""Which column holds the series."""
+
+import numpy as np
+
+from volbayes.arrays import Indices
+from volbayes.errors import DataError
+from volbayes.io.dates import is_sorted
+from volbayes.io.layout import BLANK, NUMBER
+from volbayes.io.names import PRICE_ROLES, Role, could_be_ticker, is_generic
+from volbayes.io.options import ask, listed, quoted, spelled
+from volbayes.io.table import Column
+from volbayes.io.timeline import PROBE_ROWS, Calendar
+
+
+def value_columns(calendar: Calendar) -> list[Column]:
+    """The columns other than dates and row numbers."""
+    dated = {column for timeline in calendar.timelines for column in timeline.columns}
+    dated.update(calendar.candidates)
+    columns = [column for column in calendar.table.columns if column not in dated]
+    return [c for c in columns if (c.name or c.type != BLANK) and not _numbers_rows(c)]
+
+
+def _numbers_rows(column: Column) -> bool:
+    if column.type != NUMBER or column.role in PRICE_ROLES:
+        return False
+    if column.position > 1 and column.role not in (Role.COUNTER, Role.DATE):
+        return False
+    values = column.numbers[np.isfinite(column.numbers)][:PROBE_ROWS]
+    if column.role is Role.DATE or column.role is Role.COUNTER or not column.name:
+        rising = len(values) > 2 and is_sorted(values) and values[0] != values[-1]
+        return rising and (column.role is Role.DATE or bool((values % 1 == 0).all()))
+    return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def best_named(columns: list[Column]) -> list[Column]:
+    """The columns whose names best say that they are the series: adjusted close, close, ..."""
+    bars = sum(column.role is Role.OPEN_HIGH_LOW for column in columns) > max(1, len(columns) / 20)
+    unknown = any(column.role is Role.UNKNOWN and _varies(column) for column in columns)
+    for role in (*PRICE_ROLES, Role.RETURN):
+        found = [c for c in columns if c.role is role and c.type != BLANK]
+        # A close that holds text is still the close, and is refused for it.
+        found = [c for c in found if c.type == NUMBER] or [c for c in found if is_generic(c.name)]
+        generic = any(_is_usual(column) for column in found)
+        # Among other companies, "T. Rowe Price" is one more.
+        if generic or (found and not unknown) or (len(found) > 1 and role is not Role.PRICE):
+            return found
+        if found and bars:
+            return found
+    return []
+
+
+def _is_usual(column: Column) -> bool:
+    return is_generic(column.name) and not could_be_ticker(column.name)
+
+
+def _varies(column: Column) -> bool:
+    """Whether a column holds numbers, and more than a code or a dummy does."""
+    if column.type != NUMBER:
+        return False
+    values = column.numbers[np.isfinite(column.numbers)]
+    return len(values) > 0 and values.min() < values.max() and not np.isin(values, (0, 1)).all()
+
+
+def choose_column(calendar: Calendar, columns: list[Column], rows: Indices) -> Column:
+    """The one column to read, judged by `rows`; or a message with the choices."""
+    wanted = calendar.options.column
+    if wanted is not None:
+        named = calendar.table.find(wanted, "column")
+        columns = [column for column in named if column in columns] or named
+        if len(columns) == 1:
+            return columns[0]
+    numeric = [column for column in columns if column.type == NUMBER]
+    found = best_named(columns) or _close_of_bars(calendar, numeric, rows) or _left_over(columns)
+    if len(found) == 1:
+        return found[0]
+    if not numeric:
+        names = listed(column.label for column in calendar.table.columns if column.type != BLANK)
+        raise DataError(f"The file has no column of numbers to read, only {names}.")
+    cause = "Several columns could be the series" if found else "No column is a price or a return"
+    labels = [column.label for column in found or numeric]
+    garbled = any(not label.isascii() for label in labels) and not best_named(columns)
+    hint = f" If the names look garbled, set {spelled('encoding')}." if garbled else ""
+    raise DataError(f"{cause}. {ask('column', labels)}{hint}")
+
+
+def _left_over(columns: list[Column]) -> list[Column]:
+    """The columns of numbers that no name rules out."""
+    for column in columns:
+        if column.role in PRICE_ROLES and column.type == BLANK and is_generic(column.name):
+            raise DataError(f"Column {quoted(column.label)} has no values.")
+    numeric = [column for column in columns if column.type == NUMBER]
+    numeric = [column for column in numeric if _varies(column)] or numeric
+    if len(numeric) == 1:
+        return [c for c in numeric if c.role is not Role.DECOY or not is_generic(c.name)]
+    ruled_out = (Role.DECOY, Role.PERCENT_CHANGE, Role.OPEN_HIGH_LOW)
+    found = [c for c in numeric if c.role not in ruled_out or not _is_usual(c)]
+    # Beside an open or a high, a column of unknown name need not be the close.
+    return numeric if found and any(c.role is Role.OPEN_HIGH_LOW for c in numeric) else found
+
+
+def _close_of_bars(calendar: Calendar, numeric: list[Column], rows: Indices) -> list[Column]:
+    """The close among four neighbouring columns, of which one is the highest and one the lowest."""
+    for start in range(min(len(numeric) - 3, 3)):
+        block = numeric[start : start + 4]
+        probe = calendar.of(block[0]).in_order(rows[: 5 * PROBE_ROWS], block[0])
+        prices = np.array([column.numbers[probe] for column in block])
+        prices = prices[:, (np.isfinite(prices) & (prices > 0)).all(axis=0)]
+        if prices.shape[1] < 2:
+            continue
+        # Vendors' highs and lows have the odd error.
+        high = (prices == prices.max(axis=0)).mean(axis=1) > 0.95
+        low = (prices == prices.min(axis=0)).mean(axis=1) > 0.95
+        usual_order = high[1] and low[2] and not any(column.name for column in block)
+        inner = [0, 3] if usual_order else np.flatnonzero(~high & ~low).tolist()
+        # Four different series keep their ranks too, but do not lie this close together.
+        narrow = np.median(prices.max(axis=0) / prices.min(axis=0)) < 1.25
+        if len(inner) != 2 or not (narrow and high.any() and low.any()):
+            continue
+        # A bar opens near the last close, but does not close near the last open.
+        first, second = np.log(prices[inner])
+        forward = np.abs(first[1:] - second[:-1]).mean()
+        backward = np.abs(second[1:] - first[:-1]).mean()
+        if backward < 0.6 * forward and prices.shape[1] > 10:
+            return [block[inner[0]]]
+        if usual_order or (forward < 0.6 * backward and prices.shape[1] > 10):
+            return [block[inner[1]]]
+    return []

@@ -1,0 +1,270 @@
+"""Dates as people write them. Day-first or month-first is settled once for a whole column."""
+
+import re
+from datetime import date
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from volbayes.arrays import Array
+from volbayes.errors import DataError
+from volbayes.io.names import plain
+from volbayes.io.numbers import tidy
+from volbayes.io.options import Bound, ask, quoted, spelled
+
+Times: TypeAlias = NDArray[np.datetime64]
+Spans: TypeAlias = NDArray[np.timedelta64]
+
+DAY = np.timedelta64(1, "D")
+# English, German, French, Spanish, Italian, Portuguese and Dutch. Any start of a name will do.
+_MONTH_NAMES = (
+    "january januar janner janvier enero gennaio janeiro januari",
+    "february februar fevrier febrero febbraio fevereiro februari",
+    "march marz mrz maerz mars marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dicembre dezembro",
+)
+_MONTHS = {
+    name[:length]: month
+    for month, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+}
+_FILLER = re.compile(
+    r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|mo|di|mi|do|fr|sa|so|[a-z]+tag|mittwoch"
+    rf"|st|nd|rd|th|er|de|of|at|m|[年月日一二三四五六]|日?(星期|周).|[{plain('년월일')}]+"
+)
+_CLOCK = (
+    r"(?:[上下]午 ?)?\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)? ?(?:[AaPp]\.?[Mm]\.?)?"
+    r" ?(?:Z|UTC|[A-Z]{1,3}T)? ?(?:[-+]\d\d?(?::?\d\d)?)?"
+)
+_CLOCK_PARTS = re.compile(
+    r"\D*(\d\d?):(\d\d)(?::(\d\d)(?:[.,:](\d+))?)?[^-+]*(?:([-+])(\d\d?):?(\d\d)?)?"
+)
+_ANY_CLOCK = re.compile(f"T?{_CLOCK}")
+_COMPACT = r"^(\d{8})[ T_-](\d\d):?(\d\d):?(\d\d)"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_ZONE = re.compile(r":\d\d(?:\.\d+)? ?(?:[AP]M ?)?(?:Z|UTC|GMT|[-+]\d)")
+# Where the year, the month and the day stand.
+_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
+_COMPACT_FORMATS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# Spreadsheets count days from 1899-12-30; these are 1927 and 2091.
+_SERIALS = (10_000, 70_000)
+# The dates of any real series; they also fit every resolution that pandas has.
+_EARLIEST, _LATEST = np.datetime64("1700-01-01"), np.datetime64("2200-01-01")
+
+
+def is_clock(cell: str) -> bool:
+    return _ANY_CLOCK.fullmatch(cell) is not None
+
+
+def is_date(cell: str) -> bool:
+    """Whether a tidy cell has the shape of a date. The day itself need not exist."""
+    if _ISO.fullmatch(cell):
+        return True
+    return _fields(_ANY_CLOCK.sub(" ", re.sub(_COMPACT, r"\1", cell))) is not None
+
+
+def _fields(day: str) -> tuple[list[str], bool] | None:
+    """A day's three numbers, and whether they are known to be year, month and day."""
+    tokens = re.findall(r"[0-9]+|[^\W0-9_]+", plain(day))
+    numbers = [token for token in tokens if token.isdigit()]
+    words = [token for token in tokens if not token.isdigit() and not _FILLER.fullmatch(token)]
+    shape = [len(number) for number in numbers]
+    if words == ["q"] and sorted(shape) == [1, 4]:
+        quarter, year = sorted(numbers, key=len)
+        return [year, str(3 * int(quarter) - 2), "1"], True
+    if len(words) == 1 and words[0] in _MONTHS and max(shape, default=0) in (2, 4):
+        month = str(_MONTHS[words[0]])
+        if len(numbers) == 2:
+            day, year = numbers[::-1] if shape[0] == 4 else numbers
+            return [year, month, day], True
+        monthly = shape == [4] or (shape == [2] and tokens[0] == words[0])
+        return ([numbers[0], month, "1"], True) if monthly else None
+    if words:
+        return None
+    if shape == [8]:
+        return [numbers[0][:4], numbers[0][4:6], numbers[0][6:]], True
+    if sorted(shape) in ([1, 4], [2, 4]):
+        return [*sorted(numbers, key=len, reverse=True), "1"], True
+    if len(shape) == 3 and sorted(shape)[1] <= 2 and max(shape) in (2, 4) and shape[1] <= 2:
+        return numbers, shape[0] == 4 or "年" in day
+    return None
+
+
+def _days_in_order(fields: list[tuple[list[str], bool] | None], order: str) -> Times:
+    next_year = date.today().year + 1
+
+    def spell(numbers: list[str], known: bool) -> str:
+        year, month, day = (int(numbers[at]) for at in _ORDERS["year-first" if known else order])
+        if year < 100:  # The latest such year that does not lie ahead.
+            year = next_year - (next_year - year) % 100
+        return f"{year:04}-{month:02}-{day:02}"
+
+    return _parse([spell(*day) if day else "" for day in fields], "%Y-%m-%d")
+
+
+def _parse(cells: Any, layout: str) -> Times:
+    times = pd.to_datetime(pd.Index(cells), format=layout, errors="coerce", utc=True, cache=False)
+    return _plausible(times.tz_localize(None).to_numpy())
+
+
+def _plausible(times: Times) -> Times:
+    times = times.astype("datetime64[us]")
+    times[(times < _EARLIEST) | (times > _LATEST)] = np.datetime64("NaT")
+    return times
+
+
+def is_sorted(values: NDArray[Any]) -> bool:
+    """Whether values only rise or only fall."""
+    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
+
+
+def _parse_days(days: list[str], order: str | None) -> Times:
+    """Distinct days, in the one order of fields that fits them all."""
+    fields = [_fields(day) for day in days]
+    unclear = [day for day, found in zip(days, fields, strict=True) if found and not found[1]]
+    if order or not unclear:
+        return _days_in_order(fields, order or "year-first")
+    readings = {name: _days_in_order(fields, name) for name in _ORDERS}
+    failures = {name: np.isnat(times).sum() for name, times in readings.items()}
+    fitting = [name for name in readings if failures[name] == min(failures.values())]
+    if "year-first" in fitting:
+        # 15/03/19 also reads as 2015-03-19, but a run of such days is in order only one way.
+        ordered = [name for name in fitting if is_sorted(readings[name][~np.isnat(readings[name])])]
+        fitting = ordered or fitting
+    first = readings[fitting[0]]
+    if all(np.array_equal(first, readings[name], equal_nan=True) for name in fitting):
+        return first
+    raise DataError(
+        f"The dates are ambiguous: those like {quoted(unclear[-1].strip())} can be read "
+        f"{' or '.join(fitting)}. {ask('date_order', fitting)}"
+    )
+
+
+def _parse_clock(cell: str) -> tuple[float, float]:
+    """Seconds since midnight, and seconds ahead of UTC."""
+    match = _CLOCK_PARTS.fullmatch(cell)
+    if match is None:
+        return np.nan if cell else 0, 0
+    hour, minute, second, fraction, sign, hours_ahead, minutes_ahead = match.groups("0")
+    hours = int(hour)
+    if half := re.search(r"([ap])\.?m|[上下]", cell.lower()):
+        hours = hours % 12 + (12 if half[1] == "p" or half[0] == "下" else 0)
+    if hours > 24 or int(minute) > 59 or int(second) > 60:
+        return np.nan, 0
+    ahead = 3600 * int(hours_ahead) + 60 * int(minutes_ahead)
+    clock = 3600 * hours + 60 * int(minute) + float(f"{second}.{fraction}")
+    return clock, -ahead if sign == "-" else ahead
+
+
+def _spans(seconds: Array) -> Spans:
+    return np.round(seconds * 1e6).astype("timedelta64[us]")
+
+
+def parse_clocks(cells: "pd.Series[Any]") -> Spans:
+    """Times of day, as 9:30 PM or as the numbers 213000 and 2130, in UTC if they name a zone."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    clocks = ["" if pd.isna(cell) else tidy(str(cell)) for cell in distinct.tolist()]
+    if all(re.fullmatch(r"\d*(\.0)?", clock) for clock in clocks):
+        clocks = [clock.removesuffix(".0") for clock in clocks]
+        width = 6 if max(map(len, clocks)) > 4 else 4
+        clocks = [":".join(re.findall("..", clock.zfill(width))) for clock in clocks]
+    local, ahead = np.array([_parse_clock(clock) for clock in clocks]).T
+    # A daily price is stamped at local midnight, and in UTC might fall on the day before.
+    return _spans(local - ahead if (local > 0).any() else local)[codes]
+
+
+def parse_dates(cells: "pd.Series[Any]", order: str | None) -> tuple[Times, bool]:
+    """The times in a column of text or timestamps, NaT where there is none, and whether in UTC."""
+    if cells.dtype.kind == "M":
+        index = pd.DatetimeIndex(cells)
+        local = index.tz_localize(None)
+        zoned = index.tz is not None and not local.dropna().is_normalized
+        return _plausible((index.tz_convert(None) if zoned else local).to_numpy()), zoned
+    first = cells.head(100).dropna()
+    if len(first) and all(_ISO.fullmatch(cell) for cell in first.head(3)):
+        times = _parse(cells, "ISO8601")
+        if cells[np.isnat(times)].isna().all():
+            return times, False
+    text = cells.fillna("")
+    if any(re.match(_COMPACT, cell) for cell in first):
+        text = text.str.replace(_COMPACT, r"\1 \2:\3:\4", regex=True)
+    # Even a million stamps hold few distinct days and times of day, so each is read once.
+    clocks = np.timedelta64(0, "us") + np.zeros(len(text), dtype=int)
+    if text.str.contains(":", regex=False).any():
+        clocks = parse_clocks(text.str.replace(rf"^.*?({_CLOCK}).*$|^.*$", r"\1", regex=True))
+        text = text.str.replace(f"T?{_CLOCK}", " ", regex=True)
+    codes, days = pd.factorize(text)
+    zoned = bool(clocks.any()) and any(_ZONE.search(cell) for cell in first)
+    return _parse_days(days.tolist(), order)[codes] + clocks, zoned
+
+
+def numbered_dates(values: Array, named: bool) -> tuple[Times, bool] | None:
+    """The times that numbers stand for, if they do, and whether in UTC.
+
+    YYYYMMDD and its kin, time since 1970, or a spreadsheet's count of days. Unless the column is
+    `named` as dates, only a run in order passes for the last two, as prices could.
+    """
+    known = values[np.isfinite(values)]
+    if len(known) == 0:
+        return None
+    typical = float(np.median(known))
+    digits = len(f"{typical:.0f}")
+    whole = bool((known % 1 == 0).all())
+    ordered = named or (whole and is_sorted(known))
+    if whole and digits in _COMPACT_FORMATS and (digits >= 8 or named or (digits == 6 and ordered)):
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        spelled_out = [f"{value:.0f}" for value in distinct.tolist()]
+        spelled_out = [text if len(text) == digits else "" for text in spelled_out]
+        times = _parse(spelled_out, _COMPACT_FORMATS[digits])[codes]
+        if np.isnat(times).sum() - (len(values) - len(known)) <= len(known) // 10:
+            return times, False
+    values = np.where(np.abs(values) < 1e19, values, np.nan)
+    epoch = np.datetime64("1970-01-01", "us")
+    if ordered and _SERIALS[0] < typical < _SERIALS[1]:
+        seconds = np.round((values.clip(0, 1e6) - 25_569) * 86_400)
+        return _plausible(epoch + _spans(seconds)), False
+    if ordered and typical > 1e8:
+        # Seconds, or their thousandths, millionths or billionths: a file may switch midway.
+        thousands = np.searchsorted([1e11, 1e14, 1e17], np.abs(values))
+        micros = np.round(values * np.array([1e6, 1e3, 1, 1e-3])[thousands])
+        return _plausible(epoch + micros.astype("timedelta64[us]")), True
+    return None
+
+
+def parse_bound(name: str, bound: Bound, order: str | None) -> np.datetime64:
+    """The first instant that `start` admits, or the last that `end` does."""
+    text = tidy(str(bound))
+    if re.fullmatch(r"\d{4}(\d\d)?", text):
+        text = f"{text[:4]}-{text[4:] or 1}"
+    try:
+        instant = parse_dates(pd.Series([text]), order)[0][0]
+    except DataError:
+        instant = np.datetime64("NaT")
+    if np.isnat(instant):
+        raise DataError(f"Write {spelled(name)} as a date like 2024-01-31, not {quoted(bound)}.")
+    # A datetime at midnight is how pandas spells a date.
+    timed = ":" in text if isinstance(bound, str) else instant != instant.astype("datetime64[D]")
+    if name == "start" or timed:
+        return np.datetime64(instant)
+    period = "D"
+    if re.fullmatch(r"\d{4}", tidy(str(bound))):
+        period = "Y"
+    elif len(re.findall(r"\d+|[^\W\d]{3,}", text)) == 2:
+        period = "M"
+    after = instant.astype(f"datetime64[{period}]") + (3 if "q" in text.lower() else 1)
+    return np.datetime64(after - np.timedelta64(1, "us"))
+
+
+def spell_date(time: np.datetime64) -> str:
+    return str(pd.Timestamp(time)).removesuffix(" 00:00:00")

@@ -1,0 +1,299 @@
+"""Where the table lies in a text: its separator, its header and its first and last rows."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
+
+from volbayes.errors import DataError
+from volbayes.io.dates import is_clock, is_date
+from volbayes.io.names import Role, role
+from volbayes.io.numbers import MISSING, decimal_mark, fitting_marks, tidy
+from volbayes.io.options import quoted
+
+BLANK, NUMBER, DATE, CLOCK, TEXT = "blank", "number", "date", "clock", "text"
+# No text holds this control character, so a file of one column is never split.
+UNSPLIT = "\x1f"
+# The layout is judged from this corner of the file, which is longer than any title or footer.
+HEAD_LINES = 300
+HEAD_CELLS = 40
+SAMPLE_ROWS = 24
+_SUMMARY = re.compile(r"(?i)(grand )?totals?|sum|summe|average|mean|gesamt|合计|总计|平均值?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str | None
+    header: list[list[str]]  # The row of names comes first.
+    width: int
+    body: slice  # Characters of the text.
+    first_row: int  # Counted from 1, as an editor or a spreadsheet does.
+    outside: int  # Lines of titles and footers.
+    notes: tuple[str, ...]
+
+
+@lru_cache(maxsize=1 << 12)
+def cell_type(cell: str) -> str:
+    if cell in MISSING:
+        return BLANK
+    if fitting_marks(cell):
+        return NUMBER
+    return CLOCK if is_clock(cell) else DATE if is_date(cell) else TEXT
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error as why:
+        raise DataError(f"The file is not a table: {why}.") from why
+
+
+def _corner(line: str, separator: str) -> list[str]:
+    """The first cells of a line, which may have thousands."""
+    return [tidy(cell) for cell in _split(line[: 100 * HEAD_CELLS], separator)[:HEAD_CELLS]]
+
+
+def _spread(lines: list[str]) -> list[str]:
+    """A few of the lines that hold figures, from top to bottom."""
+    lines = [line for line in lines if re.search(r"\d", line)]
+    return lines[:: -(-len(lines) // SAMPLE_ROWS) or 1]
+
+
+def _find_separator(lines: list[str], decimal: str | None) -> str:
+    sample = _spread(lines)
+    for separator in "\t;|":
+        split = [_corner(line, separator) for line in sample if separator in line.strip()]
+        fitting = [any(cell_type(cell) in (NUMBER, DATE) for cell in row) for row in split]
+        # A tab may also pad the cells of a comma-separated file.
+        padding = separator == "\t" and all(re.search(r'\t"?,|,"?\t', line) for line in sample[1:])
+        if sum(fitting) > len(sample) / 2 and not padding:
+            return separator
+    # Commas and spaces occur inside cells too, so each line votes for what explains it best.
+    # 1,5 is one number below a single name, and otherwise two.
+    single = decimal == "," or not ("," in lines[0] or fitting_marks(tidy(lines[0])))
+    rivals = [UNSPLIT, ",", " "] if single else [",", UNSPLIT, " "]
+
+    def unexplained(line: str, separator: str) -> int:
+        cells = [cell for cell in _corner(line, separator) if cell_type(cell) == TEXT]
+        return len(re.findall(r"\w", "".join(cells)))
+
+    def vote(line: str) -> str:
+        present = [rival for rival in rivals if rival in line or rival == UNSPLIT]
+        return min(present, key=lambda rival: unexplained(line, rival))
+
+    votes = Counter(map(vote, sample))
+    # "1,100.5" alone is no proof of a single column when other lines read "2,99.5".
+    return "," if votes[","] > len(sample) / 5 else max(rivals, key=votes.__getitem__)
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What the rows of the table look like."""
+
+    separator: str
+    types: list[str]
+
+    @property
+    def anchor(self) -> int:
+        """The column that tells data from titles: the dates, or the first numbers."""
+        return self.types.index(DATE if DATE in self.types else NUMBER)
+
+    def cells(self, line: str) -> list[str]:
+        return (_corner(line, self.separator) + [""] * len(self.types))[: len(self.types)]
+
+    def fits(self, line: str) -> bool:
+        cells = self.cells(line)
+        found = [cell_type(cell) for cell in cells]
+        if line.lstrip().startswith("# ") or _SUMMARY.fullmatch(cells[0]):
+            return False
+        if DATE in self.types:
+            several = len(_corner(line, self.separator)) > 1 or len(self.types) == 1
+            return found[self.anchor] == DATE and several
+        numeric = [now for now, usual in zip(found, self.types, strict=True) if usual == NUMBER]
+        return found[self.anchor] != TEXT and numeric.count(NUMBER) >= max(1, numeric.count(TEXT))
+
+    def is_damaged_row(self, line: str) -> bool:
+        """Whether a line beside the table is a row to refuse, rather than a title or footer."""
+        cells = self.cells(line)
+        anchor = cells[self.anchor]
+        if self.types.count(NUMBER) == len(self.types) == 1:
+            return bool(re.search(r"\d[.,]\d", anchor)) and len(anchor.split()) <= 2
+        numbers = any(cell_type(cell) == NUMBER for cell in cells)
+        summary = any(_SUMMARY.fullmatch(cell) for cell in cells)
+        return numbers and not summary and bool(re.search(r"^$|^\d|\d[.,]\d", anchor))
+
+
+def _find_shape(lines: list[str], separator: str) -> _Shape | None:
+    rows = [[cell_type(cell) for cell in _corner(line, separator)] for line in _spread(lines)]
+    rows = [row for row in rows if NUMBER in row] or [row for row in rows if DATE in row]
+    types = []
+    for position in range(max(map(len, rows), default=0)):
+        found = Counter(row[position] for row in reversed(rows) if position < len(row))
+        del found[BLANK]
+        # A stray date in a title does not make a column of dates.
+        if found[DATE] < len(rows) / 2:
+            del found[DATE]
+        types.append(found.most_common(1)[0][0] if found else BLANK)
+    return _Shape(separator, types) if NUMBER in types or DATE in types else None
+
+
+def _is_numbered_header(cells: list[str]) -> bool:
+    """pandas names columns 0, 1, 2, and above an index writes ",600519,601318"."""
+    counting = cells == [str(position) for position in range(len(cells))]
+    return len(cells) > 1 and (counting or (not cells[0] and all(map(str.isdigit, cells[1:]))))
+
+
+def _find_first_row(lines: list[str], shape: _Shape) -> int | None:
+    top = 1 if _is_numbered_header(_corner(lines[0], shape.separator)) else 0
+    fitting = (number for number in range(top, len(lines)) if shape.fits(lines[number]))
+    first = next(fitting, None)
+    if first is not None and first < 3:
+        # A title may start with a date, or a code.
+        above = [role(shape.cells(line)[shape.anchor]) for line in lines[: first + 4]]
+        if Role.DATE in above and above.index(Role.DATE) > first:
+            return next((number for number in fitting if number > above.index(Role.DATE)), first)
+    return first
+
+
+def _header_cells(line: str, separator: str, width: int) -> list[str]:
+    cells = _split(line.lstrip("# ") if line.startswith("# ") else line, separator)
+    if len(cells) != width and (len(cells) == 1 or separator == " "):
+        # Some exports separate their header in another way than their rows.
+        for other in (r"\t", ";", ",", r"\s{2,}", r"\s+"):
+            parts = re.split(other, line.strip())
+            known = sum(role(part) is not Role.UNKNOWN for part in parts)
+            if len(parts) == width and known > width / 2:
+                cells = parts
+                break
+    return [" ".join(cell.split()).strip("\ufeff") for cell in cells]
+
+
+def rank_names(cells: list[str]) -> tuple[int, int]:
+    """How much a row looks like the names of columns, rather than units, tickers or groups."""
+    filled = [cell for cell in cells[:HEAD_CELLS] if cell]
+    return sum(role(cell) is not Role.UNKNOWN for cell in filled), len(set(filled))
+
+
+def _find_header(above: list[str], shape: _Shape, width: int) -> tuple[list[list[str]], int]:
+    """The header's rows, the names first, and how many of the lines above are really data."""
+    rows: dict[int, list[str]] = {}
+    for number in reversed(range(len(above))):
+        cells = _header_cells(above[number], shape.separator, width)
+        if any(cells):
+            rows[number] = cells
+        elif any(any(row[1:]) or width == 1 for row in rows.values()):
+            break
+    if width == 1:
+        rows = {number: row for number, row in rows.items() if row[0] not in MISSING}
+    titled = [number for number, row in rows.items() if any(row[1:]) or width == 1]
+    titled = [number for number in titled if not any(rows[number][width + 1 :])] or titled
+    if not titled:
+        return [], 0
+
+    def merit(number: int) -> tuple[bool, bool, tuple[int, int], int]:
+        row = rows[number]
+        text = number == 0 or not shape.is_damaged_row(above[number])
+        # Of equals, a block of details starts with the names, and a lone column's title ends so.
+        return text, len(row) >= width - 1, rank_names(row), number if width == 1 else -number
+
+    names = max(titled, key=merit)
+    damaged = [number for number in rows if number > names and shape.is_damaged_row(above[number])]
+    end = min(damaged, default=len(above))
+    others = [number for number in sorted(rows) if number != names and number < end]
+    others = [number for number in others if number > names or number in titled]
+    return [rows[number] for number in (names, *others)], len(above) - end
+
+
+def _has_row_labels(body: list[str], names: list[str], shape: _Shape) -> bool:
+    """R writes dates or row numbers in a first column that its header leaves out."""
+    if body[0].rstrip().endswith(shape.separator):
+        return False
+    if shape.types[0] == DATE:
+        return role(names[0]) is not Role.DATE and body[0].startswith('"')
+    return [shape.cells(line)[0] for line in body[:3]] in (["0", "1", "2"], ["1", "2", "3"])
+
+
+def _find_end(text: str, start: int, end: int, shape: _Shape) -> tuple[int, int]:
+    """Where the last row ends, and how many lines of footer follow."""
+    footer = 0
+    while end > start:
+        before = max(text.rfind("\n", start, end), start - 1)
+        line = text[before + 1 : end]
+        adjacent = not text.endswith("\n", 0, before)
+        if shape.fits(line) or (adjacent and shape.is_damaged_row(line)) or line.count('"') % 2:
+            break
+        footer += bool(line.strip(shape.separator + ' "'))
+        end = before
+    return end, footer
+
+
+def _find_second_table(text: str, start: int, lines: list[str], shape: _Shape) -> int | None:
+    """Where a title and the same header begin another table, rather than continue this one."""
+    header, first = lines
+    repeat = text.find(f"\n{header}\n", start) if header.strip() else -1
+    if repeat < 0:
+        return None
+    title = text[text.rfind("\n", 0, repeat) + 1 : repeat]
+    following = text[repeat + len(header) + 2 : repeat + len(header) + 200].partition("\n")[0]
+    old, new = (shape.cells(line)[shape.anchor] for line in (first, following))
+    restarts = old == new or (new.isdigit() and len(new) != len(old))
+    return repeat if restarts and title.strip() and not shape.fits(title) else None
+
+
+def _head(text: str) -> list[str]:
+    """The first lines, each with a quoted line break kept inside it."""
+    lines: list[str] = []
+    position = 0
+    while len(lines) < HEAD_LINES and position < len(text):
+        end = text.find("\n", position) % (len(text) + 1)
+        if text.count('"', position, end) % 2 and re.search(r'(^|[,;\t])"', text[position:end]):
+            rest = re.compile(r'(?:(?:\n[^"\n]*){1,3}"[,;\t]"[^"\n]*)*(?:\n[^"\n]*){1,3}".*')
+            end = closed.end() if (closed := rest.match(text, end)) else end
+        lines.append(text[position:end].replace("\n", " "))
+        position = end + 1
+    return lines
+
+
+def find_layout(text: str, decimal: str | None) -> Layout:
+    lines = _head(text)
+    filled = [line for line in lines if line.strip()]
+    if not filled:
+        raise DataError("The file is empty.")
+    if re.match(r'\s*(<(!|\?|html|table)|\{\s*("|$)|\[\s*([\[{]|$))', filled[0], re.IGNORECASE):
+        raise DataError("The file is a web page, XML or JSON, not a table. Save it as CSV or xlsx.")
+    separator = _find_separator(filled, decimal)
+    shape = _find_shape(filled, separator)
+    first = None if shape is None else _find_first_row(lines, shape)
+    if shape is None or first is None:
+        raise DataError(f"The file has no rows of numbers. It starts with {quoted(filled[0])}.")
+
+    rows = [line for line in _spread(lines[first:]) if shape.fits(line)] or [lines[first]]
+    width = Counter(len(_split(line, separator)) for line in rows[:8]).most_common(1)[0][0]
+    header, damaged = _find_header(lines[:first], shape, width)
+    first -= damaged
+    if header and len(header[0]) == width - 1 and _has_row_labels(lines[first:], header[0], shape):
+        header = [["", *row] for row in header]
+    start = [0, *accumulate(len(line) + 1 for line in lines)][first]
+    second = _find_second_table(text, start, ["", *lines][first : first + 2], shape)
+    end, footer = _find_end(text, start, len(text) if second is None else second, shape)
+    notes: tuple[str, ...] = ()
+    if second is not None:
+        title = quoted(text[end:second].strip())
+        notes = (f"Only the first table was read, not the one headed {title}.",)
+        footer += text.count("\n", second)
+    titles = sum(bool(line.strip(separator + ' "')) for line in lines[:first]) - len(header)
+    mark = decimal or decimal_mark(cell for line in rows for cell in _corner(line, separator))
+    return Layout(
+        separator=separator,
+        decimal=mark or ("." if separator == "," else None),
+        header=header,
+        width=width,
+        body=slice(start, end),
+        first_row=first + 1,
+        outside=max(titles, 0) + footer,
+        notes=notes,
+    )

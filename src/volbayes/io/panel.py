@@ -1,0 +1,124 @@
+"""Many series at once: a wide table, a long table or a folder of files."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from volbayes.errors import DataError
+from volbayes.io.columns import best_named, choose_column, value_columns
+from volbayes.io.layout import BLANK, NUMBER
+from volbayes.io.names import Role
+from volbayes.io.options import Options, spelled
+from volbayes.io.reading import read_series
+from volbayes.io.series import to_returns
+from volbayes.io.sources import Source
+from volbayes.io.table import Column, read_table
+from volbayes.io.timeline import Calendar, Window, find_tickers
+
+Readers: TypeAlias = "dict[str, Callable[[], pd.Series[float]]]"
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Pairs of a name and its returns, or the `DataError` that says why it has none.
+
+    Each series is made when its turn comes, so they need not all be held at once.
+    """
+
+    readers: Readers
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.readers)
+
+    def __len__(self) -> int:
+        return len(self.readers)
+
+    def __iter__(self) -> Iterator[tuple[str, "pd.Series[float] | DataError"]]:
+        for name, read in self.readers.items():
+            result: pd.Series[float] | DataError
+            try:
+                result = read()
+                result.name = name
+            except DataError as error:
+                result = DataError(str(error))  # Without the traceback, which holds the table.
+            yield name, result
+
+
+def read_panel(source: Source, **options: Any) -> Panel:
+    """Read every series of a wide table, a long table (ticker, date, price) or a folder of files.
+
+    `options` are those of `read_returns`, and hold for every series. Each series has its own first
+    date, last date and holidays. A fault of the whole source raises a `DataError` at once.
+    """
+    settings = Options(**options)
+    if settings.ticker is not None:
+        raise DataError(f"Every ticker is read, so {spelled('ticker')} does not apply.")
+    window = Window.of(settings)
+    if isinstance(source, str | PathLike) and Path(source).expanduser().is_dir():
+        return Panel(_folder_readers(Path(source).expanduser(), settings))
+    calendar = Calendar(read_table(source, settings), settings)
+    columns, rows = value_columns(calendar), np.arange(len(calendar.table))
+    if (tickers := find_tickers(calendar.timelines[0], columns)) is not None:
+        columns = [column for column in columns if column is not tickers[0]]
+        column = choose_column(calendar, columns, next(iter(tickers[1].values())))
+        parts = {name: (column, own) for name, own in tickers[1].items()}
+    else:
+        columns = _series_columns(calendar, columns)
+        groups = [column.group for column in columns]
+        by_group = len(set(groups)) == len(groups) and all(g and "[" not in g for g in groups)
+        parts = {column.group if by_group else column.label: (column, rows) for column in columns}
+    return Panel(
+        {
+            name: partial(to_returns, column, calendar.of(column), own, window, settings)
+            for name, (column, own) in parts.items()
+        }
+    )
+
+
+def _series_columns(calendar: Calendar, columns: list[Column]) -> list[Column]:
+    if calendar.options.column is not None:
+        return calendar.table.find(calendar.options.column, "column")
+    named = best_named(columns)
+    # NAV, LOW and OPEN are tickers too, so one such name does not make a table of bars.
+    unknown = sum(column.role is Role.UNKNOWN and column.type == NUMBER for column in columns)
+    if named and unknown <= len(columns) / 2:
+        return [column for column in columns if column.role is named[0].role]
+    # A column of remarks is no series. An empty or damaged one is, and gets its reason.
+    found = [c for c in columns if c.type in (NUMBER, BLANK) or np.isfinite(c.numbers).any()]
+    if not found:
+        raise DataError("The file has no column of prices or returns.")
+    return found
+
+
+def _folder_readers(folder: Path, options: Options) -> Readers:
+    def stem(path: Path) -> str:
+        name = path.name
+        for suffixes in (PACKED_SUFFIXES, TABLE_SUFFIXES):
+            name = name.rpartition(".")[0] if name.lower().endswith(suffixes) else name
+        return name
+
+    try:
+        # Hidden files and Excel's locks hold no data.
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    except OSError as why:
+        raise DataError(f"Cannot read {str(folder)!r}: {why.strerror}.") from why
+    paths = [path for path in paths if stem(path) != path.name and not path.is_dir()]
+    if not paths:
+        suffixes = ", ".join(TABLE_SUFFIXES + PACKED_SUFFIXES)
+        raise DataError(f"The folder {str(folder)!r} has no file that ends in {suffixes}.")
+    counts = Counter(map(stem, paths))
+    return {
+        stem(path) if counts[stem(path)] == 1 else path.name: partial(read_series, path, options)
+        for path in paths
+    }

@@ -1,0 +1,159 @@
+"""One column of a table as a series of returns, with an account of what was read."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from volbayes.arrays import Array, Indices
+from volbayes.errors import DataError
+from volbayes.io import kinds
+from volbayes.io.dates import DAY, spell_date
+from volbayes.io.names import PRICE_ROLES
+from volbayes.io.options import Options, ask, counted, quoted, spelled
+from volbayes.io.prices import find_jumps, relative_rounding
+from volbayes.io.table import Column
+from volbayes.io.timeline import Timeline, Window
+
+# The Fama-French and CRSP files write these for a missing return.
+MISSING_RETURNS = (-99.99, -999.0)
+# Longer than a market's usual holidays or, for intraday data, than a long weekend.
+LONG_GAP = 14 * DAY
+LONG_INTRADAY_GAP = 5 * DAY
+MOST_NAMED = 5
+
+
+def to_returns(
+    column: Column, timeline: Timeline, rows: Indices, window: Window, options: Options
+) -> "pd.Series[float]":
+    rows = timeline.in_order(rows, column)
+    # The kind is judged on all dates, so that a short window reads as the whole file does.
+    known = column.numbers[rows]
+    known = known[np.isfinite(known)]
+    rows, empty, repeated = timeline.pick(rows, column, window)
+    if len(rows) == 0:
+        raise DataError(f"Column {quoted(column.label)} has no values{_within(window)}.")
+    kind = options.kind or kinds.find_kind(column, known)
+    column.require_clear_decimals(any_scale=kind == "prices")
+    if kind == "returns":
+        present = ~np.isin(column.numbers[rows], MISSING_RETURNS)
+        rows, empty = rows[present], empty + int((~present).sum())
+    if len(rows) < (2 if kind == "prices" else 1):
+        raise DataError(f"Column {quoted(column.label)} has too few {kind}{_within(window)}.")
+
+    gaps, daily = _find_gaps(timeline, rows)
+    notes = [*timeline.table.notes, *gaps]
+    if kind == "prices":
+        values, kept, facts = _from_prices(column, timeline, rows, options, notes)
+        what = f"{counted(len(rows), 'price')}, giving {len(values):,} {facts['compounding']}"
+        what += f" return{'s' * (len(values) != 1)} in percent"
+    else:
+        values, kept = column.numbers[rows], rows
+        facts, unit = _describe_returns(column, values, daily, options, notes)
+        what = f"{counted(len(rows), 'return')} {unit}"
+    span = "no dates"
+    if timeline.times is not None:
+        span = " to ".join(spell_date(time) for time in timeline.times[rows[[0, -1]]])
+        span += " UTC" if timeline.in_utc else ""
+    causes = {"empty": empty, "repeated": repeated, "title or footer": timeline.table.outside}
+    skipped = f"{counted(sum(causes.values()), 'row')} skipped"
+    if any(causes.values()):
+        skipped += f" ({', '.join(f'{count:,} {why}' for why, count in causes.items() if count)})"
+
+    series = pd.Series(values, index=timeline.index(kept), name=column.label, copy=False)
+    description = f"Read column {quoted(column.label)}: {what}, {span}, {skipped}."
+    series.attrs.update({"description": description, "notes": notes, "kind": kind} | facts)
+    return series
+
+
+def _within(window: Window) -> str:
+    return "" if window.start is None and window.end is None else " between start and end"
+
+
+def _find_gaps(timeline: Timeline, rows: Indices) -> tuple[list[str], bool]:
+    """A note on long gaps, and whether the rows are a day or more apart."""
+    if timeline.times is None or len(rows) < 2:
+        return [], False
+    times = timeline.times[rows]
+    steps = np.diff(times) / DAY
+    sample = steps[:: len(steps) // kinds.ENOUGH + 1]
+    usual = float(np.sort(sample)[(len(sample) - 1) // 2])
+    daily = usual > 0.9  # A change of the clocks shortens a day.
+    count = (steps > max(4 * usual, (LONG_GAP if daily else LONG_INTRADAY_GAP) / DAY)).sum()
+    if count == 0:
+        return [], daily
+    at = steps.argmax()
+    lead = "There is a gap of" if count == 1 else f"There are {count:,} long gaps. The longest is"
+    ends = f"from {spell_date(times[at])} to {spell_date(times[at + 1])}"
+    return [f"{lead} {steps[at]:,.0f} days, {ends}."], daily
+
+
+def _from_prices(
+    column: Column, timeline: Timeline, rows: Indices, options: Options, notes: list[str]
+) -> tuple[Array, Indices, dict[str, Any]]:
+    if options.unit == "decimal":
+        raise DataError(f"Prices give returns in percent, so {spelled('unit')} does not apply.")
+    prices = column.numbers[rows]
+    if len(bad := np.flatnonzero(prices <= 0)):
+        others = f", and {len(bad) - 1:,} more up to {timeline.place(rows[bad[-1]])}"
+        raise DataError(
+            f"Column {quoted(column.label)} has a price at or below zero, {prices[bad[0]]:.12g}, "
+            f"in {timeline.place(rows[bad[0]])}{others if len(bad) > 1 else ''}. Returns need "
+            f"positive prices: mend the file, or set {spelled('start')} past them. If these are "
+            f"returns already, set {spelled('kind')} to 'returns'."
+        )
+    changes = np.diff(np.log(prices))
+    splits, large = find_jumps(changes)
+
+    def name(jumps: Indices) -> str:
+        named = []
+        for at in jumps[:MOST_NAMED]:
+            text = (
+                f"from {prices[at]:.8g} to {prices[at + 1]:.8g} in {timeline.place(rows[at + 1])}"
+            )
+            if timeline.times is not None:
+                gap = timeline.times[rows[at + 1]] - timeline.times[rows[at]]
+                text += f" after a gap of {gap / DAY:,.0f} days" if gap > 6 * LONG_GAP else ""
+            named.append(text)
+        more = [f"{len(jumps) - MOST_NAMED:,} more"] if len(jumps) > MOST_NAMED else []
+        return "; ".join(named + more)
+
+    if len(splits) and options.jumps is None:
+        raise DataError(
+            f"Column {quoted(column.label)} jumps {name(splits)}. That looks like an unadjusted "
+            f"split or a false price, and would ruin the fit. Use adjusted prices, or say what to "
+            f"do with that return. {ask('jumps')}"
+        )
+    if len(splits):
+        verb = "Dropped" if options.jumps == "drop" else "Kept"
+        notes.append(f"{verb} {counted(len(splits), 'split-like jump')}: {name(splits)}.")
+    if len(large):
+        notes.append(f"Kept {counted(len(large), 'large, isolated move')}: {name(large)}.")
+    dropped = splits if options.jumps == "drop" else splits[:0]
+    facts = {
+        "unit": "percent",
+        "compounding": "simple" if options.simple else "log",
+        "rounding": 100 * relative_rounding(prices),
+    }
+    values = 100 * (np.expm1(changes) if options.simple else changes)
+    return np.delete(values, dropped), np.delete(rows[1:], dropped), facts
+
+
+def _describe_returns(
+    column: Column, values: Array, daily: bool, options: Options, notes: list[str]
+) -> tuple[dict[str, Any], str]:
+    compounding = kinds.find_compounding(column)
+    if options.simple and compounding != "simple":
+        raise DataError(
+            f"Column {quoted(column.label)} holds returns, which are read as typed, so "
+            f"{spelled('simple')} does not apply."
+        )
+    if options.jumps is not None:
+        notes.append("Only prices are checked for jumps; these returns are as typed.")
+    if options.kind is None and column.role in PRICE_ROLES:
+        notes.append(f"Column {quoted(column.label)} is named like prices, but holds returns.")
+    unit, by_size = (
+        (options.unit, False) if options.unit else kinds.find_unit(column, values, daily)
+    )
+    words = {"percent": "in percent", "decimal": "as decimals", "unknown": "in an unknown unit"}
+    return {"unit": unit, "compounding": compounding}, words[unit] + " (by their size)" * by_size

@@ -1,0 +1,254 @@
+"""Which date and which ticker each row of a table belongs to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from volbayes.arrays import Array, Indices
+from volbayes.errors import DataError
+from volbayes.io import dates
+from volbayes.io.dates import Times, spell_date
+from volbayes.io.layout import CLOCK, DATE, NUMBER, TEXT
+from volbayes.io.names import Role, is_generic, plain
+from volbayes.io.numbers import tidy
+from volbayes.io.options import Options, ask, quoted, spelled
+from volbayes.io.table import Column, Table
+
+# Enough rows to tell whether a column of numbers holds dates.
+PROBE_ROWS = 200
+_CALENDAR = (("year", "jahr", "年"), ("month", "monat", "月"), ("day", "tag", "日"))
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """The time of each row. Without dates, `times` is None and rows keep their order."""
+
+    table: Table
+    columns: tuple[Column, ...] = ()
+    times: Times | None = None
+    in_utc: bool = False
+
+    def place(self, row: int | np.intp) -> str:
+        dated = self.times is not None and not np.isnat(self.times[row])
+        when = f" ({spell_date(self.times[row])})" if dated and self.times is not None else ""
+        return self.table.row(row) + when
+
+    def index(self, rows: Indices) -> pd.Index:
+        if self.times is not None:
+            return pd.DatetimeIndex(self.times[rows], name="date")
+        unbroken = len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1
+        return pd.RangeIndex(rows[0], rows[-1] + 1) if unbroken else pd.Index(rows)
+
+    def in_order(self, rows: Indices, column: Column) -> Indices:
+        """The rows that have a date, oldest first. A value without a date is refused."""
+        if self.times is None:
+            return rows
+        undated = np.isnat(self.times[rows])
+        for row in rows[undated & np.isfinite(column.numbers[rows])][:1]:
+            cell = self.columns[0].cells.iloc[row]
+            found = "no date" if pd.isna(cell) else f"{quoted(cell)}, which is not a date,"
+            raise DataError(
+                f"Column {quoted(self.columns[0].label)} has {found} in {self.table.row(row)}."
+            )
+        rows = rows[~undated]
+        return rows[np.argsort(self.times[rows].view(np.int64), kind="stable")]
+
+    def pick(self, rows: Indices, column: Column, window: "Window") -> tuple[Indices, int, int]:
+        """Of rows in order, those in the window with a value, and counts of empty and repeated."""
+        rows = window.cut(rows, self.times)
+        values = column.numbers[rows]
+        for row in rows[np.isinf(values)][:1]:
+            raise DataError(
+                f"Column {quoted(column.label)} has {quoted(column.cells.iloc[row])}, which is "
+                f"not a number, in {self.place(row)}."
+            )
+        filled = rows[~np.isnan(values)]
+        if self.times is None:
+            return filled, len(rows) - len(filled), 0
+        times, values = self.times[filled], column.numbers[filled]
+        repeats = np.flatnonzero(times[1:] == times[:-1])
+        for at in repeats[values[repeats] != values[repeats + 1]][:1]:
+            raise DataError(
+                f"The date {spell_date(times[at])} is duplicated with different values in column "
+                f"{quoted(column.label)}: {values[at]:.12g} in {self.table.row(filled[at])} and "
+                f"{values[at + 1]:.12g} in {self.table.row(filled[at + 1])}."
+            )
+        return np.delete(filled, repeats + 1), len(rows) - len(filled), len(repeats)
+
+
+@dataclass(frozen=True)
+class Window:
+    """The first and last instants to read."""
+
+    start: np.datetime64 | None
+    end: np.datetime64 | None
+
+    @classmethod
+    def of(cls, options: Options) -> "Window":
+        start, end = (
+            None if bound is None else dates.parse_bound(name, bound, options.date_order)
+            for name, bound in (("start", options.start), ("end", options.end))
+        )
+        if start is not None and end is not None and start > end:
+            raise DataError(f"The start, {options.start}, is after the end, {options.end}.")
+        return cls(start, end)
+
+    def cut(self, rows: Indices, times: Times | None) -> Indices:
+        if (self.start is None and self.end is None) or len(rows) == 0:
+            return rows
+        if times is None:
+            raise DataError(f"The file has no dates for {spelled('start')} or {spelled('end')}.")
+        times = times[rows]
+        first = 0 if self.start is None else np.searchsorted(times, self.start)
+        last = len(rows) if self.end is None else np.searchsorted(times, self.end, "right")
+        if first >= last:
+            raise DataError(
+                f"No row lies between {spelled('start')} and {spelled('end')}: the dates run "
+                f"from {spell_date(times[0])} to {spell_date(times[-1])}."
+            )
+        return rows[first:last]
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar:
+    """A table's columns of dates. Tables set side by side have one each."""
+
+    table: Table
+    options: Options
+
+    @cached_property
+    def candidates(self) -> list[Column]:
+        return [column for column in self.table.columns if self._holds_dates(column)]
+
+    def _holds_dates(self, column: Column) -> bool:
+        named = column.role is Role.DATE
+        # Numbers pass for dates only under such a name, or where an index would stand.
+        leading = column.position < 3 and column.role in (Role.UNKNOWN, Role.COUNTER)
+        if column.type != NUMBER or not (named or leading):
+            return column.type == DATE
+        probe = column.numbers[:PROBE_ROWS]
+        if column.name and not named and not np.nan_to_num(probe).max() > 1e7:
+            return False
+        return dates.numbered_dates(probe, named) is not None
+
+    @cached_property
+    def timelines(self) -> list[Timeline]:
+        wanted = self.options.date_column
+        if wanted == "none":
+            return [Timeline(self.table)]
+        if wanted is not None:
+            return [self._read(column) for column in self.table.find(wanted, "date_column")]
+        if not self.candidates:
+            return [self._assemble()]
+
+        def merit(column: Column) -> tuple[bool, bool, int]:
+            distinct = column.cells.head(PROBE_ROWS).nunique()
+            usual = column.position == 0 or (column.role is Role.DATE and is_generic(column.name))
+            return distinct > 1, usual, distinct
+
+        best = self.candidates[0] if len(self.candidates) == 1 else max(self.candidates, key=merit)
+        name = best.name.partition(".")[0]  # pandas saves a repeated name as Date.1.
+        twins = [column for column in self.candidates if column.name.partition(".")[0] == name]
+        # Without names, a second column of dates is more likely the end of each bar.
+        return [self._read(column) for column in (twins if name else [best])]
+
+    def of(self, column: Column) -> Timeline:
+        """The dates of a column: the nearest to its left."""
+        first, *others = self.timelines
+        return [first, *(o for o in others if o.columns[0].position < column.position)][-1]
+
+    def _read(self, column: Column) -> Timeline:
+        if column.type == NUMBER:
+            found = dates.numbered_dates(column.numbers, named=True)
+        else:
+            order = self.options.date_order
+            found = dates.parse_dates(column.cells, order) if column.type == DATE else None
+        if found is None:
+            raise self._unreadable(column)
+        times, in_utc = found
+        for clock in self.table.columns[max(column.position - 1, 0) : column.position + 3]:
+            numbered = clock.role is Role.DATE and clock.type == NUMBER and clock is not column
+            if clock.type == CLOCK or (numbered and _is_numbered_clock(clock.numbers)):
+                days = times.astype("datetime64[D]")
+                if not (times > days).any():
+                    times = days + dates.parse_clocks(clock.cells)
+                    return Timeline(self.table, (column, clock), times, in_utc)
+        return Timeline(self.table, (column,), times, in_utc)
+
+    def _assemble(self) -> Timeline:
+        """Dates from columns of year, month and day, or none at all."""
+        named = {plain(column.name): column for column in self.table.columns}
+        parts = [next((named[name] for name in part if name in named), None) for part in _CALENDAR]
+        if parts[0] is not None:
+            year, month, day = (1 if part is None else part.numbers for part in parts)
+            found = dates.numbered_dates(np.asarray(year * 10_000 + month * 100 + day), named=True)
+            if found is not None:
+                return Timeline(self.table, tuple(filter(None, parts)), found[0])
+        for column in self.table.columns:
+            # Reading on without them would get a newest-first file backwards.
+            if column.role is Role.DATE and is_generic(column.name) and _hides_order(column):
+                raise self._unreadable(column)
+        return Timeline(self.table)
+
+    def _unreadable(self, column: Column) -> DataError:
+        example = next(iter(column.cells.dropna()), "")
+        others = [other.label for other in self.candidates]
+        return DataError(
+            f"Cannot read the dates in column {quoted(column.label)}, such as {quoted(example)}. "
+            f"{ask('date_column', [*others, 'none'])} With 'none', rows must run oldest first."
+        )
+
+
+def _hides_order(column: Column) -> bool:
+    if column.type == NUMBER:
+        # "data" is Italian for date, and English for anything.
+        return plain(column.name) != "data" and bool((np.diff(column.numbers) < 0).any())
+    return column.type == TEXT
+
+
+def _is_numbered_clock(values: Array) -> bool:
+    known = values[np.isfinite(values)]
+    return bool(((known >= 0) & (known <= 240_000) & (known % 100 < 60) & (known % 1 == 0)).all())
+
+
+def find_tickers(
+    timeline: Timeline, columns: list[Column]
+) -> tuple[Column, dict[str, Indices]] | None:
+    """The column that names each row's ticker, and each ticker's rows, if there is one."""
+    coded = [c for c in columns if c.role is Role.TICKER and c.cells.notna().any()]
+    named = [column for column in columns if column.type == TEXT or column.role is Role.COUNTER]
+    keys = None
+    if timeline.times is not None and (coded or named):
+        moments, distinct = pd.factorize(timeline.times)
+        dated = np.flatnonzero(moments >= 0)
+        keys = moments[dated] if len(distinct) < 0.9 * len(dated) else None
+    if keys is None:
+        # With one row a date, names and remarks may change, and one steady code is one ticker.
+        groups = [(column, _rows_by_name(column, timeline.times)) for column in coded]
+        groups = [group for group in groups if len(group[1]) <= max(len(timeline.table) / 2, 1)]
+        return min(groups, key=lambda group: len(group[1]), default=None)
+    for column in coded + named:
+        codes, names = pd.factorize(column.cells)
+        distinct_pairs = len(pd.unique(keys * (len(names) + 1) + codes[dated]))
+        if 1 < len(names) <= len(keys) / 2 and (
+            column in coded or distinct_pairs > 0.9 * len(keys)
+        ):
+            return column, _rows_by_name(column, timeline.times)
+    return None
+
+
+def _rows_by_name(column: Column, times: Times | None) -> dict[str, Indices]:
+    codes, distinct = pd.factorize(column.cells)
+    merged, names = pd.factorize(pd.Index([tidy(str(name)) for name in distinct.tolist()]))
+    codes = np.append(merged, -1)[codes]
+    order = np.argsort(codes, kind="stable")
+    blank, *groups = np.split(order, np.searchsorted(codes[order], np.arange(len(names))))
+    rows = dict(zip(names, groups, strict=True))
+    rows.pop(column.name, None)  # A repeated header names no ticker.
+    # Dated rows without a ticker are a series of their own, so that none is lost unseen.
+    blank = blank[:0] if times is None else blank[~np.isnat(times[blank])]
+    if len(rows) == 1:
+        return dict.fromkeys(rows, np.arange(len(codes)))
+    return rows | ({"": blank} if len(blank) else {})

@@ -1,0 +1,111 @@
+"""Writing files so that a failure loses nothing and users' text stays text."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from volbayes.errors import DataError
+
+# A spreadsheet runs a cell that starts so. Some locales also start a cell after a semicolon.
+_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@－＝＋＠])")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+@contextmanager
+def atomic_path(path: str | PathLike[str]) -> Iterator[Path]:
+    """Give a temporary neighbour of `path` to write, and put it in its place on success."""
+    given = Path(path).expanduser()
+    if given.is_dir():
+        raise DataError(f"Cannot write {str(path)!r}: it is a folder.")
+    if not given.parent.is_dir():
+        raise DataError(f"Cannot write {str(path)!r}: there is no folder {str(given.parent)!r}.")
+    if given.exists() and not given.is_file():
+        yield given  # A device or a pipe must not be replaced.
+        return
+    target = given.resolve()  # A link keeps pointing at the file.
+    # The suffix stays, since writers choose their format by it.
+    temporary = target.with_name(f".{os.urandom(8).hex()}.partial{given.suffix}")
+    try:
+        temporary.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, temporary)
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as why:
+        raise DataError(f"Cannot write {str(path)!r}: {why.strerror or why}.") from why
+    finally:
+        if temporary.exists():
+            temporary.unlink()
+
+
+def write_table(
+    frame: pd.DataFrame, target: str | PathLike[str] | IO[str], *, index: bool = True
+) -> None:
+    """Write a table as CSV or Parquet, by the path's suffix, or as CSV to a text stream."""
+    if not isinstance(target, str | PathLike):
+        _as_text(frame).to_csv(target, index=index, lineterminator="\n")
+        return
+    suffix = Path(target).suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise DataError(f"Cannot write {str(target)!r}: its name must end in .csv or .parquet.")
+    with atomic_path(target) as temporary:
+        if suffix == ".parquet":
+            _map_text(frame, _of_one_type).to_parquet(temporary, index=index)
+            return
+        text = _as_text(frame).to_csv(index=index, lineterminator="\n")
+        # Excel needs the byte-order mark to read Chinese; other programs are better off without.
+        encoding = "utf-8" if text.isascii() else "utf-8-sig"
+        temporary.write_bytes(text.encode(encoding, errors="backslashreplace"))
+
+
+def _defuse(cell: Any) -> Any:
+    """A leading apostrophe makes a spreadsheet show a formula as text."""
+    if pd.api.types.is_scalar(cell) and not isinstance(cell, str):
+        return cell
+    text = str(cell).replace("\r\n", "\n").replace("\r", "\n")
+    return text if _NUMBER.fullmatch(text) else _FORMULA.sub(r"\1'", text)
+
+
+def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    safe = _map_text(frame, lambda values: [_defuse(value) for value in values])
+    safe.index.names = [_defuse(name) for name in frame.index.names]
+    safe.columns.names = [_defuse(name) for name in frame.columns.names]
+    return safe
+
+
+def _of_one_type(values: list[Any]) -> list[Any]:
+    """Parquet holds one type a column, and labels may be of any."""
+    if pd.api.types.infer_dtype(values) not in ("mixed", "mixed-integer", "unknown-array"):
+        return values
+    return [None if pd.isna(value) is True else str(value) for value in values]
+
+
+def _map_text(frame: pd.DataFrame, change: Any) -> pd.DataFrame:
+    """A copy with `change` applied to each column and level of labels that may hold text."""
+
+    def relabel(labels: pd.Index) -> pd.Index:
+        levels = [labels.get_level_values(level) for level in range(labels.nlevels)]
+        levels = [
+            pd.Index(change(level.tolist()), name=level.name, tupleize_cols=False)
+            if level.dtype.kind in "OU"
+            else level
+            for level in levels
+        ]
+        return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+
+    result = frame.set_axis(relabel(frame.index)).set_axis(relabel(frame.columns), axis="columns")
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind in "OU":
+            cells = pd.Series(change(frame.iloc[:, position].tolist()), dtype=object)
+            result.isetitem(position, cells.to_numpy())
+    result.attrs = {}
+    return result

@@ -1,0 +1,276 @@
+"""The same prices, in the layouts of many vendors and in random ones, give the same returns."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from volbayes import DataError
+from volbayes.io import read_returns
+
+DAYS = pd.bdate_range("2019-03-04", periods=40)
+_RNG = np.random.default_rng(0)
+CLOSES = np.round(1010 * np.exp(np.cumsum(_RNG.normal(0, 0.012, len(DAYS)))), 2)
+OPENS = np.round(np.r_[1010, CLOSES[:-1]] * np.exp(_RNG.normal(0, 0.002, len(DAYS))), 2)
+RETURNS = 100 * np.diff(np.log(CLOSES))
+
+
+def rows(template, newest_first=False):
+    """A line for each day. Capital letters are prices as 1.234,56."""
+    lines = []
+    for number, (day, open_, close) in enumerate(zip(DAYS, OPENS, CLOSES, strict=True)):
+        high, low = round(max(open_, close) + 2.5, 2), round(min(open_, close) - 1.5, 2)
+        bar = {"o": open_, "h": high, "l": low, "c": close}
+        german = {
+            key.upper(): f"{value:,.2f}".translate(str.maketrans(",.", ".,"))
+            for key, value in bar.items()
+        }
+        lines.append(
+            template.format(
+                **bar,
+                **german,
+                d=day,
+                n=number,
+                v=1_000_003 * (number % 7 + 1),
+                r=round(100 * (close / open_ - 1), 2),
+                epoch=int(day.timestamp()),
+                serial=(day - pd.Timestamp("1899-12-30")).days,
+            )
+        )
+    return "\n".join(lines[::-1] if newest_first else lines) + "\n"
+
+
+TIDY = rows("{d:%F},{c}")
+LAYOUTS = {
+    "tidy": "date,close\n" + TIDY,
+    "no header": TIDY,
+    "adjusted close first": "Date,Open,Close,Adj Close,Volume\n" + rows("{d:%F},{o},{h},{c},{v}"),
+    "empty adjusted close": "Date,Close,Adj Close\n" + rows("{d:%F},{c},"),
+    "decoys": "date,prev_close,Close Change,close_time,close,vol\n"
+    + rows("{d:%F},{o},{r},{epoch},{c},{v}"),
+    "only numeric column": "DATE,name,SP500\n" + rows("{d:%F},S&P 500,{c}"),
+    "unknown name and a volume": "Date,SPX,Volume\n" + rows("{d:%F},{c},{v}"),
+    "row numbers": ",date,x\n" + rows("{n},{d:%F},{c}"),
+    "row numbers under a name": "t,date,x\n" + rows("{n},{d:%F},{c}"),
+    "pandas series": ",0\n" + TIDY,
+    "code as name": "date,600519\n" + rows("{d:%Y%m%d},{c}"),
+    "R row names": '"date" "close"\n' + rows('"{n}" {d:%F} {c}'),
+    "R dates as row names": '"SPY.Open","SPY.Close"\n' + rows('"{d:%F}",{o},{c}'),
+    "quantmod": '"Index","A.Open","A.Close","A.Adjusted"\n' + rows("{d:%F},{o},{h},{c}"),
+    "dollar signs": "Date,Close/Last,Volume,Open\n" + rows("{d:%m/%d/%Y},${c},{v},${o}", True),
+    "padded": "Date, Open, High, Low, Close\n" + rows("{d:%m/%d/%y}, {o}, {h}, {l}, {c}", True),
+    "Polish": "Data,Otwarcie,Najwyzszy,Zamkniecie,Wolumen\n" + rows("{d:%F},{o},{h},{c},{v}"),
+    "angle brackets": "<TICKER>,<PER>,<DATE>,<TIME>,<OPEN>,<CLOSE>,<VOL>,<OPENINT>\n"
+    + rows("A.US,D,{d:%Y%m%d},000000,{o},{c},{v},0"),
+    "German, quoted": '"Datum","Zuletzt","Eröffn.","Hoch","Tief","Vol.","+/- %"\n'
+    + rows('"{d:%d.%m.%Y}","{C}","{O}","{H}","{L}","1,2M","0,5%"', True),
+    "French": "Date;Ouverture;Plus haut;Clôture\n"
+    + rows("{d:%d/%m/%Y};{O};{H};{C} €").replace(".", "\u202f"),
+    "Spanish": "Fecha,Último,Apertura,% var.\n" + rows('{d:%d.%m.%Y},"{C}","{O}","0,1%"', True),
+    "Russian": "Дата,Цена,Откр.,Макс.,Объём\n" + rows('{d:%d.%m.%Y},"{C}","{O}","{H}",', True),
+    "Japanese": "日付,始値,終値,調整後終値\n" + rows("{d:%Y年%m月%d日},{o},{h},{c}", True),
+    "Korean": "날짜,종가,시가\n" + rows('{d:%Y- %m- %d},"{c:,}","{o:,}"', True),
+    "unknown language": "ημέρα,τιμή,άνοιγμα,υψηλό,χαμηλό\n" + rows("{d:%F},{c},{o},{h},{l}", True),
+    "Chinese terminal": "代码,名称,日期,前收盘价(元),开盘价(元),收盘价(元),涨跌幅(%),均价(元)\n"
+    + rows('000300.SH,沪深300,{d:%F},"{l:,}","{o:,}","{c:,}",{r},{h}')
+    + ",,,,,,,\n\n数据来源：Wind,,,,,,,\n",
+    "details above": "指标名称,沪深300指数\n单位,点\n指标ID,M0020209\n更新时间,2020-01-06\n" + TIDY,
+    "fund": "净值日期,单位净值,申购状态,日增长率\n" + rows("{d:%F},{c},开放申购,{r}%", True),
+    "Swiss": "Datum;Kurs\n" + rows("{d:%d.%m.%Y};CHF {c:,}").replace(",", "'"),
+    "trading platform": rows("{d:%Y.%m.%d},00:00,{o},{h},{l},{c},{v}"),
+    "bars, close second": rows("{d:%F},{o},{c},{h},{l},{v}"),
+    "bars, close first": rows("{d:%F},{c},{h},{l},{o},{v}"),
+    "bars in epoch seconds": rows("{epoch},{o},{h},{l},{c},{v}"),
+    "bars in microseconds": rows("{epoch}000000,{o},{h},{l},{c},{v},{epoch}999999"),
+    "serial dates": "Date,Close\n" + rows("{serial},{c}"),
+    "serial dates, no header": rows("{serial},{c}"),
+    "year, month, day": "Year,Month,Day,x\n" + rows("{d:%Y},{d:%m},{d:%d},{c}", True),
+    "title with a date": "2019-05-01,Export\n\nDate,Close\n" + TIDY,
+    "title and footer": 'Prices, daily, in "USD\n\ndate,x\n' + TIDY + "\n(c) 2019, A, B, C, D\n",
+    "long preamble": "Read the terms, of 2019, first.\n" * 60 + "\ndate,x\n" + TIDY,
+    "details with dates": "Security,SPX Index\nStart Date,3/4/2019\nPeriod,D\n\nDate,PX_LAST\n"
+    + TIDY,
+    "link above": "https://example.org/1\nunix,date,symbol,open,close,Volume BTC\n"
+    + rows("{epoch},{d:%F} 00:00:00,BTC/USD,{o},{c},{v}", True),
+    "comments": "# source: a, b\n# date,close\n" + TIDY,
+    "separator hint": "sep=;\nDate;Close\n" + rows("{d:%F};{C}"),
+    "units row": "date,open,close\n-,USD,USD\n" + rows("{d:%F},{o},{c}"),
+    "group row": "Details,Values,\ndate,open,close\n" + rows("{d:%F},{o},{c}"),
+    "three header rows": "Price,Close,Open\nTicker,7203.T,7203.T\nDate,,\n"
+    + rows("{d:%F},{c},{o}"),
+    "ticker row first": "Ticker,A,A\nPrice,Open,Close\nDate,,\n" + rows("{d:%F},{o},{c}"),
+    "line break in a name": '"Trade\ndate","Open\nprice","Close\nprice"\n' + rows("{d:%F},{o},{c}"),
+    "header split otherwise": "1 X 日线\n  日期\t  开盘\t  收盘\n" + rows("{d:%Y/%m/%d},{o},{c}"),
+    "totals": "date,close\n" + TIDY + "Total,40400.5\n",
+    "trailing separator": "Date,USD,\n" + rows("{d:%F},{c},", True),
+    "trailing separator on rows": "Date,USD\n" + rows("{d:%F},{c},"),
+    "aligned with spaces": "Date        Open   Adj Close\n" + rows("{d:%F}  {o:8}  {c:8}"),
+    "spaces and decimal commas": "Datum Kurs\n" + rows("{d:%F} {C}"),
+    "pipes": "| date | close |\n|---|---|\n" + rows("| {d:%F} | {c} |"),
+    "tabs as padding": "date,close\n" + rows("{d:%F}\t,{c}\t"),
+    "month names": "Date\tClose\n" + rows("{d:%b} {d.day}, {d:%Y}\t{c:,}", True),
+    "old line ends": ("date,close\n" + TIDY).replace("\n", "\r"),
+    "doubled line ends": ("date,close\n" + TIDY).replace("\n", "\r\r\n"),
+    "two downloads joined": ("date,close\n" + TIDY) * 2,
+    "dividend rows": "Date,Open,Close\n2019-03-05,0.25 Dividend\n" + rows("{d:%F},{o},{c}"),
+    "second table": "Value weighted\n,x\n"
+    + rows("{d:%Y%m%d},{c}")
+    + "\nEqual weighted\n,x\n"
+    + rows("{d:%Y%m%d},{o}"),
+    "key beside each row": "KEY,FREQ,TIME_PERIOD,OBS_VALUE,OBS_STATUS,DECIMALS,UNIT_MULT\n"
+    + rows("EXR.D.USD,D,{d:%F},{c},A,4,0"),
+    "rows quoted whole": '"date,close"\n' + rows('"{d:%F},{c}"'),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_each_layout_reads_as_the_tidy_one(name, save):
+    returns = read_returns(save(LAYOUTS[name]))
+    np.testing.assert_allclose(returns, RETURNS, atol=1e-10)
+    assert returns.index.tolist() == DAYS[1:].tolist()
+
+
+UNDATED = {
+    "bare": rows("{c}"),
+    "named": "close\n" + rows("{c}"),
+    "titled": "My prices\n\nx\n" + rows("{c}") + "\nSource: exchange, 2019\n",
+    "decimal commas": "Kurs\n" + rows("{C}"),
+    "plain decimal commas": "Kurs\n" + rows("{C}").replace(".", ""),
+    "thousands": "close\n" + rows("{c:,}"),
+    "row numbers": rows("{n},{c}"),
+    "pandas": ",0\n" + rows("{n},{c}"),
+    "days counted": "day,price\n" + rows("{n},{c}"),
+    "bars": rows("{o} {h} {l} {c}"),
+}
+
+
+@pytest.mark.parametrize("name", UNDATED)
+def test_files_without_dates_keep_their_order(name, save):
+    returns = read_returns(save(UNDATED[name]))
+    np.testing.assert_allclose(returns, RETURNS, atol=1e-10)
+    assert returns.index.equals(pd.RangeIndex(1, len(DAYS)))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("date,close\n", "no rows of numbers"),
+        ("<!DOCTYPE html>\n<p>1</p>", "web page"),
+        ("date,close\n" + rows("{d:%F},{c:,}"), "more cells in row"),
+        ("date,close\n" + TIDY + "2019-06-03,1,2,3\n", "more cells in row 42"),
+        ("date,close\n" + TIDY + "2019-06-03,1,002.5\n", "more cells in row 42"),
+        ('date,close\n2019-01-02,"1\n' + TIDY, "quote that opens in row 2"),
+        ("date,close\n2019-01-02,about 12\n" + TIDY, "'about 12'.* row 2 "),
+        ("date,close\n" + TIDY + "2019-06-03,closed\n", "'closed'.* row 42 "),
+        ("date,close\n,1000\n" + TIDY, "no date in row 2"),
+        ("date,close\n" + TIDY + "2019-06-0x,1000\n", "'2019-06-0x'.* row 42"),
+        ("close\nabout 12.5\n" + rows("{c}"), "'about 12.5'.* row 2"),
+        ("date,volume\n" + rows("{d:%F},{v}"), "No column is a price.*'volume'"),
+        ("date,pre_close,change\n" + rows("{d:%F},{c},{r}"), "No column is a price"),
+        ("date,open,close\n" + rows("{d:%F},{o},"), "'close' has no values"),
+        ("date,KO,T. Rowe Price\n" + rows("{d:%F},{o},{c}"), "'KO', 'T. Rowe Price'"),
+        ("date,KO,LOW\n" + rows("{d:%F},{o},{c}"), "'KO', 'LOW'"),
+        ("date,KO,VOL\n" + rows("{d:%F},{o},{c}"), "'KO', 'VOL'"),
+        ("date,KO,PEP,NAV\n" + rows("{d:%F},{o},{h},{c}"), "'KO', 'PEP', 'NAV'"),
+        ("日期,成长,价值\n" + rows("{d:%F},{o},{c}"), "'成长', '价值'"),
+        ("date,close,close\n" + rows("{d:%F},{o},{c}"), r"'close \[1\]', 'close \[2\]'"),
+        (rows("{d:%F},{o},{c}"), r"Several columns.*--column.*'1', '2'"),
+    ],
+    ids=lambda value: "" if "\n" in value else value,
+)
+def test_a_damaged_or_ambiguous_layout_names_the_cause(text, message, save):
+    with pytest.raises(DataError, match=message):
+        read_returns(save(text))
+
+
+NAMES = [
+    ("date", "close", "prev close", "utf-8"),
+    ("Date", "Adj Close", "Close", "utf-8-sig"),
+    ("Datum", "Schlusskurs", "Eröffnung", "cp1252"),
+    ("Date", "Clôture", "Ouverture", "cp1252"),
+    ("日期", "收盘价", "前收盘", "gbk"),
+    ("交易日期", "收盘", "成交量", "utf-16"),
+    ("time", "Last", "Change", "utf-16-le"),
+]
+SPELLINGS = ["%Y-%m-%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d-%b-%y", "%B %d, %Y"]
+
+
+@settings(max_examples=250)
+@given(
+    names=st.sampled_from(NAMES),
+    spelling=st.sampled_from([*SPELLINGS, "%Y/%m/%d 00:00", "%Y-%m-%dT00:00:00+09:00"]),
+    separator=st.sampled_from(",;\t|"),
+    marks=st.sampled_from([",.", "_.", ".,", "_,", " ,", "'."]),
+    level=st.sampled_from([0.01, 1, 37, 1000]),
+    currency=st.sampled_from(["{}", "${}", "{} EUR", " {} "]),
+    missing=st.sampled_from(["", "null", "N/A", ".", "--", "#N/A"]),
+    holes=st.sets(st.integers(0, len(DAYS) - 1), max_size=4),
+    order=st.permutations(range(3)),
+    titles=st.sampled_from([[], [["Daily prices, 2019"], []], [["Source", "exchange"], ["v 2"]]]),
+    footers=st.sampled_from([[], [[], ["Copyright 2019, all rights reserved"]], [["", "", ""]]]),
+    flags=st.tuples(st.booleans(), st.booleans(), st.booleans(), st.booleans()),
+)
+def test_any_layout_reads_as_the_tidy_one(
+    names,
+    spelling,
+    separator,
+    marks,
+    level,
+    currency,
+    missing,
+    holes,
+    order,
+    titles,
+    footers,
+    flags,
+):
+    newest_first, numbered, quote_all, windows = flags
+    *header, encoding = names
+    style = str.maketrans({",": marks[0].strip("_"), ".": marks[1]})
+
+    def spell(price):
+        return currency.format(f"{price * level:,.4f}".translate(style))
+
+    body = [
+        [f"{day:{spelling}}", missing if number in holes else spell(close), spell(open_)]
+        for number, (day, open_, close) in enumerate(zip(DAYS, OPENS, CLOSES, strict=True))
+    ]
+    table = [[row[at] for at in order] for row in [header, *body[:: -1 if newest_first else 1]]]
+    if numbered:
+        table = [[number or "", *row] for number, row in enumerate(table)]
+    text = io.StringIO()
+    csv.writer(
+        text,
+        delimiter=separator,
+        quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL,
+        lineterminator="\r\n" if windows else "\n",
+    ).writerows(titles + table + footers)
+
+    returns = read_returns(io.BytesIO(text.getvalue().encode(encoding)))
+
+    kept = [number for number in range(len(DAYS)) if number not in holes]
+    np.testing.assert_allclose(returns, 100 * np.diff(np.log(CLOSES[kept])), atol=1e-9)
+    assert returns.index.tolist() == DAYS[kept[1:]].tolist()
+    assert returns.name == header[1]
+
+
+@settings(max_examples=300)
+@given(name=st.sampled_from(sorted(LAYOUTS)), data=st.data())
+def test_a_mangled_file_gives_finite_returns_or_a_data_error(name, data):
+    text = LAYOUTS[name][: data.draw(st.sampled_from([60, 150, 5000]))]
+    for _ in range(data.draw(st.integers(1, 4))):
+        at = data.draw(st.integers(0, len(text)))
+        junk = data.draw(st.text('019,;.-:"\n \te%/²年', max_size=4))
+        text = text[:at] + junk + text[at + data.draw(st.integers(0, 8)) :]
+    try:
+        returns = read_returns(io.StringIO(text))
+    except DataError:
+        return
+    assert np.isfinite(returns).all()
+    assert returns.index.is_monotonic_increasing
+    assert returns.index.is_unique
