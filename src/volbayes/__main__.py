@@ -1,0 +1,3 @@
+from volbayes.cli import main
+
+main()

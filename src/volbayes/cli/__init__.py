@@ -1,0 +1,5 @@
+"""The `volbayes` command."""
+
+from volbayes.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,71 @@
+"""Gathers the commands, and turns every way of ending into a message and an exit status."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from types import FrameType
+from typing import Annotated, NoReturn
+
+import typer
+
+from volbayes.cli import choice, fitting, portfolio, presentation, risk
+from volbayes.cli.output import BAD_INPUT, tell
+from volbayes.errors import ConvergenceWarning, DataError
+from volbayes.version import __version__
+
+_FAULT = 1
+_INTERRUPTED = 130
+
+app = typer.Typer(
+    help="Bayesian volatility modelling: the exact GARCH posterior, from a price file to a report.",
+    epilog="Exit status: 0 done, 2 bad input or usage, 3 not converged or some series failed.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (fitting, risk, choice, portfolio, presentation):
+    app.add_typer(module.commands)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"volbayes {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    # Unlike KeyboardInterrupt, this passes the sampler, which would stop to sum up its draws.
+    tell("Interrupted.")
+    raise SystemExit(_INTERRUPTED)
+
+
+def main() -> None:
+    """Run the command line. No failure ends in a traceback unless VOLBAYES_DEBUG is set."""
+    signal.signal(signal.SIGINT, _stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+    warnings.simplefilter("always", ConvergenceWarning)
+    try:
+        app(prog_name="volbayes")
+    except DataError as error:
+        tell(f"Error: {error}")
+        sys.exit(BAD_INPUT)
+    except Exception as error:
+        if os.environ.get("VOLBAYES_DEBUG"):
+            raise
+        tell(f"Error: {type(error).__name__}: {error}")
+        tell("To see where this arose, run again with VOLBAYES_DEBUG=1.")
+        sys.exit(_FAULT)

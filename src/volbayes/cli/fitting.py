@@ -1,0 +1,130 @@
+"""Commands that fit and simulate a model."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from volbayes.api.model import Fit
+from volbayes.cli.groups import with_groups
+from volbayes.cli.options import (
+    Components,
+    Data,
+    File,
+    Json,
+    Modelling,
+    Reading,
+    Regressing,
+    Sampling,
+    Seed,
+    assignments,
+    number,
+)
+from volbayes.cli.output import finish, show, show_json, tell
+from volbayes.data import CREDIT, demo_returns
+from volbayes.errors import DataError
+from volbayes.io import write_table
+from volbayes.mcmc.driver import choose_seed
+
+commands = typer.Typer()
+
+# Typical of a stock index's daily percent returns. Later lags are zero unless given.
+_TYPICAL = {
+    **{"mu": 0.04, "phi[1]": -0.03, "omega": 0.02, "alpha[1]": 0.08, "beta[1]": 0.89},
+    **{"alpha_pos[1]": 0.03, "alpha_neg[1]": 0.14, "delta": 1.5},
+    **{"calm_prob": 0.85, "calm_ratio": 0.25, "nu": 7.0, "skew": -0.1, "shape": 1.4},
+}
+
+
+@commands.command()
+@with_groups
+def fit(
+    file: File,
+    reading: Reading,
+    modelling: Modelling,
+    regressing: Regressing,
+    sampling: Sampling,
+    conditional: Annotated[
+        Path | None, Option(help="Write each date's volatility and residual to this table.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Sample the posterior of a model, given a file of prices or returns."""
+    model = modelling.model()
+    result = sampling.fit(model, regressing.read(file, reading))
+    show_fit(result, json)
+    if conditional:
+        write_table(result.conditional(), conditional)
+    finish(result.converged)
+
+
+@commands.command()
+@with_groups
+def simulate(
+    components: Components,
+    n: Annotated[int, Option("--n", "-n", help="How many returns.")] = 1000,
+    param: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="A parameter; the rest are typical of a stock index."),
+    ] = None,
+    seed: Seed = None,
+    output: Annotated[Path | None, Option(help="A CSV or Parquet file to write.")] = None,
+    json: Json = False,
+) -> None:
+    """Draw returns from a model, as CSV on standard output."""
+    if json and output:
+        raise DataError("Choose one of --json and --output.")
+    model, seed = components.model(), choose_seed(seed)
+    names = [*model.mean.supports, *model.variance.supports, *model.shocks.supports]
+    values = {name: _TYPICAL.get(name, 0.0) for name in names}
+    values |= {name: number(name, text) for name, text in assignments("--param", param).items()}
+    returns = model.simulate(values, n, seed)
+    listed = ", ".join(f"{name}={value:g}" for name, value in values.items())
+    tell(f"Simulated {n:,} returns from {model}, seed {seed}: {listed}.")
+    if json:
+        show_json(
+            {"model": str(model), "parameters": values, "seed": seed, "returns": returns.tolist()}
+        )
+    else:
+        write_table(returns.to_frame(), output or sys.stdout, index=False)
+
+
+@commands.command()
+@with_groups
+def demo(
+    modelling: Modelling,
+    sampling: Sampling,
+    currency: Annotated[str, Option(help="USD, JPY, GBP or ZAR, against the euro.")] = "USD",
+    json: Json = False,
+) -> None:
+    """Fit ten years of a real exchange rate."""
+    returns = demo_returns(currency)
+    tell(f"{returns.attrs['description']}\n{CREDIT}")
+    result = sampling.fit(modelling.model(), Data(returns))
+    show_fit(result, json)
+    finish(result.converged)
+
+
+def show_fit(result: Fit, json: bool) -> None:
+    """Print a fit for a person, or for a program."""
+    if json:
+        show_json(fit_document(result))
+    else:
+        show(result)
+
+
+def fit_document(result: Fit) -> dict[str, Any]:
+    return {
+        "converged": result.converged,
+        "verdict": result.verdict,
+        "model": str(result.model),
+        "observations": len(result.observations),
+        "parameters": result.summary().to_dict("index"),
+        "dynamics": result.dynamics().to_dict("index"),
+        "leverage_probability": result.leverage_probability,
+        "priors": result.priors,
+        "notes": result.notes,
+        "sampler": {"name": result.sampler, "seed": result.seed, **result.statistics},
+    }

@@ -1,0 +1,5 @@
+"""The command that fits many series."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that write the report."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that forecast, update and backtest."""
+
+import typer
+
+commands = typer.Typer()
