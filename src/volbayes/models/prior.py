@@ -118,8 +118,9 @@ class Prior:
         inputs = np.concatenate([points.T, gradients.T])
         for column, (distribution, spread) in self._distributions.items():
             values, (low, high) = vectors[:, column], distribution.support()
-            step = _DIFFERENCE_STEP * np.minimum(spread, np.minimum(values - low, high - values))
             with np.errstate(all="ignore"):
+                room = np.minimum(values - low, high - values)
+                step = _DIFFERENCE_STEP * np.minimum(spread, room)
                 above, below = distribution.logpdf([values + step, values - step])
                 inputs[self.dimension + column] += (above - below) / (2 * step)
         return self._compiled.pull_back(inputs.T, self._numbers).outputs
@@ -134,10 +135,15 @@ class Prior:
         return np.column_stack(self.placed(vectors).coordinates)
 
     def starting_points(self, count: int, rng: np.random.Generator) -> Array:
-        """Return a Latin hypercube over the usual values, led by its centre."""
+        """Return points across the usual values, led by their centre.
+
+        Half run from the first ends of all the ranges to the second ends, along the ridge on
+        which rival modes tend to lie. The rest form a Latin hypercube.
+        """
         low, high = self._compiled.starts
-        strata = rng.permuted(np.tile(np.linspace(0, 1, count), (self.dimension, 1)), axis=1).T
-        strata[0] = 0.5
+        scattered = np.tile(np.linspace(0, 1, count // 2), (self.dimension, 1))
+        along = np.tile([0.5, *np.linspace(0, 1, (count - 1) // 2)], (self.dimension, 1))
+        strata = np.hstack([along, rng.permuted(scattered, axis=1)]).T
         points: Array = low + (high - low) * strata
         return points
 

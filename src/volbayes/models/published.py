@@ -7,7 +7,7 @@ from volbayes.models.means import AR
 from volbayes.models.placement import Default, Placement
 from volbayes.models.shocks import NormalMixture, Shocks
 from volbayes.models.variances import GJR
-from volbayes.models.variances.base import BETA_START, NEWS_START
+from volbayes.models.variances.base import BETA_START
 from volbayes.simd import Value
 
 
@@ -36,7 +36,7 @@ class PublishedGJR(GJR):
 
         room = place_lags(self.betas, 1.0, (BETA_START[0], 0.95))
         for sign in ("alpha_pos", "alpha_neg"):
-            place_lags(lagged(sign, self.p), room, (NEWS_START[1], 0.8))
+            place_lags(lagged(sign, self.p), room, (0.4, 0.8))
 
 
 class PublishedMixture(NormalMixture):

@@ -23,7 +23,7 @@ _HARMLESS_COUNT = 3
 _TICK_WINDOW = 21
 # A run of zeros is a halt if chance would produce it in fewer series than this.
 _HALT_ODDS = 1e-3
-_SHORTEST_HALT = 5
+_ORDINARY_RUN = 5
 # The share of zeros beyond what rounding explains, from which prices count as stale.
 _STALE_SHARE = 0.06
 _PEG_SHARE = 0.8
@@ -80,15 +80,16 @@ def _halts(zero: Mask) -> Mask:
     """Mark the runs of zeros that are too long for the rate of zeros around them."""
     moves = np.flatnonzero(~zero)
     runs = np.diff(moves, prepend=-1, append=len(zero)) - 1
-    # Each neighbour counts for at most its share of a halt, lest halts hide one another.
-    capped = np.minimum(runs, max(_SHORTEST_HALT, 2 * np.quantile(runs, 0.9)))
+    # No run counts for more than an ordinary one, lest halts hide themselves or one another.
+    capped = np.minimum(runs, max(_ORDINARY_RUN, 2 * np.quantile(runs, 0.9)))
     sums = np.concatenate([[0], np.cumsum(capped)])
     positions = np.arange(len(runs))
     low = np.maximum(positions - _TICK_WINDOW, 0)
     high = np.minimum(positions + _TICK_WINDOW + 1, len(runs))
     zeros_around = sums[high] - sums[low]
     rate = (zeros_around + 1) / (zeros_around + high - low + 1)
-    improbable = (runs >= _SHORTEST_HALT) & (runs * np.log(rate) < math.log(_HALT_ODDS / len(runs)))
+    # The root allows for calm spells, in which the rate is higher than around them.
+    improbable = runs * np.log(rate) / 2 < math.log(_HALT_ODDS / len(runs))
     halted: Mask = zero & np.repeat(improbable, runs + 1)[: len(zero)]
     return halted
 

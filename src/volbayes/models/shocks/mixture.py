@@ -108,7 +108,7 @@ class NormalMixture(Shocks):
         size = raised(4 * calm * (1 - calm), 0.6)
         text = f"flat on ({self.ratio_floor:g}, 1)"
         prior.scalar(
-            "calm_ratio", Default(self.ratio_floor, 1.0, text, start=(0.15, 0.5), size=size)
+            "calm_ratio", Default(self.ratio_floor, 1.0, text, start=(0.2, 0.4), size=size)
         )
 
     def cdf(self, parameters: Parameters, z: Value) -> Value:

@@ -13,10 +13,10 @@ from volbayes.models.placement import Default, Placement
 from volbayes.models.shocks import Shocks
 from volbayes.simd import Value
 
-# Searches for the mode begin across the range that daily returns show, since beta in particular
-# can have two modes. The range for beta is a fraction of the room that the shock terms leave.
-NEWS_START = (0.02, 0.25)
-BETA_START = (0.15, 0.995)
+# Searches for the mode begin from short memories with large shock terms to long ones with small
+# terms, as there can be a mode at either end. Beta's is a fraction of the room that those leave.
+NEWS_START = (0.3, 0.01)
+BETA_START = (0.2, 0.998)
 
 
 @dataclass(frozen=True, repr=False)

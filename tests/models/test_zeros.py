@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import volbayes as vb
+from tests import plain
+from volbayes.models.observations import observe
+from volbayes.models.zeros import treat_zeros
+
+PARAMS = plain.TYPICAL | {"mu": 0.0, "phi[1]": 0.0}
+
+
+def returns(seed, count=2000):
+    return vb.Model().simulate(PARAMS, count, seed=seed).to_numpy(copy=True)
+
+
+def rounded(y, tick):
+    return np.diff(np.round(np.cumsum(y) / tick), prepend=0) * tick
+
+
+def stale(y, share, seed):
+    return np.where(np.random.default_rng(seed).random(len(y)) < share, 0.0, y)
+
+
+def assert_sound(fit, clean, tolerance):
+    """Volatility stays near the clean fit's, and the calm component has not collapsed on zero."""
+    assert fit.converged
+    assert np.quantile(fit.draws["calm_ratio"], 0.5) > 0.05
+    ratio = fit.conditional().volatility / vb.Model().fit(clean, seed=1).conditional().volatility
+    assert ratio.median() == pytest.approx(1, abs=tolerance)
+
+
+def test_a_few_zeros_leave_the_plain_likelihood():
+    fit = vb.Model().fit(stale(returns(1), 0.02, 1), seed=1)
+    assert fit.converged and not fit.observations.notes
+    assert fit.observations.noise is None and len(fit.observations) == 2000
+
+
+@pytest.mark.parametrize("tick", [0.25, 0.7, 1.5])
+def test_rounded_prices_get_a_sound_fit_that_says_so(tick):
+    y = returns(2)
+    fit = vb.Model().fit(rounded(y, tick), seed=1)
+    assert "rounding" in str(fit) and len(fit.observations) == 2000
+    assert_sound(fit, y, 0.05)
+
+
+@pytest.mark.parametrize("share", [0.15, 0.4, 0.7])
+def test_stale_prices_are_dropped_and_it_says_so(share):
+    y = stale(returns(3), share, 3)
+    fit = vb.Model().fit(y, seed=1)
+    assert fit.converged and "stale" in str(fit) and len(fit.returns) == 2000
+    np.testing.assert_array_equal(fit.pooled(), vb.Model().fit(y[y != 0], seed=1).pooled())
+
+
+@pytest.mark.parametrize("halt", [slice(500, 540), slice(-30, None), slice(0, 400)])
+def test_a_halt_is_dropped_wherever_it_falls(halt):
+    y = returns(4)
+    halted = y.copy()
+    halted[halt] = 0
+    fit = vb.Model().fit(halted, seed=1)
+    assert "halt" in str(fit) and fit.observations.values.all()
+    assert_sound(fit, y, 0.05)
+
+
+def test_pegs_are_refused():
+    rng = np.random.default_rng(5)
+    flicker = np.diff(rng.choice([0, 1, 2], 1000, p=[0.2, 0.6, 0.2])) * 0.005
+    joined_late = np.concatenate([returns(5, 300), np.zeros(700)])
+    for y in (flicker, joined_late, stale(returns(5), 0.95, 5)):
+        with pytest.raises(vb.DataError, match="pegged"):
+            vb.Model().fit(y)
+
+
+@given(st.integers(0, 2**32 - 1), st.floats(0.3, 1.0))
+def test_the_rounding_noise_never_looks_ahead(seed, tick):
+    y = rounded(returns(seed, 1000), tick) * np.linspace(1, 1.2, 1000)
+    whole, first = (treat_zeros(observe(part)) for part in (y, y[:700]))
+    if first.noise is not None and whole.noise is not None and len(whole) == 1000:
+        np.testing.assert_array_equal(whole.noise[: len(first)], first.noise)

@@ -1,0 +1,1 @@
+"""Long statistical checks of the finished product; `make validate` runs them."""
