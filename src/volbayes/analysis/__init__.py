@@ -1,0 +1,1 @@
+"""What follows from a fit: forecasts, updates, backtests, checks and comparisons."""

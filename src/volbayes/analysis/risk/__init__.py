@@ -1,0 +1,1 @@
+"""From the posterior to risk: forecasts, daily updates, backtests and saved fits."""
