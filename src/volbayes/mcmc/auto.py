@@ -15,12 +15,15 @@ from volbayes.mcmc.importance import USABLE_EFFICIENCY, Adaptation, Proposal
 from volbayes.mcmc.independence import HeldProposals
 from volbayes.mcmc.local import LocalChains
 from volbayes.mcmc.metropolis import Metropolis
+from volbayes.mcmc.outposts import Outposts
 from volbayes.mcmc.sampler import Chains, Sampler, Setup
 from volbayes.mcmc.starts import lane_count, locate, place
 from volbayes.mcmc.target import Target
 
 # Past this a mixture has too many parameters to learn from weighted draws.
 _MAX_MIXTURE_DIMENSION = 50
+# Profiles by finite differences cost the square of the dimension.
+_MAX_PROFILED_DIMENSION = 12
 # Weights this much less even than those of the adaptation show a region that it missed.
 _SPIKE = 0.45
 _MAX_REFITS = 4
@@ -44,7 +47,9 @@ class _AutoChains(Chains):
         self._adaptation: Adaptation | None = None
         self._expected_efficiency = 0.0
         if self._modes and target.dimension <= _MAX_MIXTURE_DIMENSION:
-            self._adaptation = Adaptation(target, self._modes, setup.rng)
+            affordable = target.has_gradient or target.dimension <= _MAX_PROFILED_DIMENSION
+            outposts = Outposts(target, self._modes[0]) if affordable else None
+            self._adaptation = Adaptation(target, self._modes, setup.rng, outposts)
             self._expected_efficiency = self._adaptation.improve(setup.ess, setup.progress)
         self._restart(independent=self._expected_efficiency >= USABLE_EFFICIENCY)
 

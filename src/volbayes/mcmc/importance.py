@@ -12,6 +12,7 @@ import numpy as np
 from volbayes.arrays import Array
 from volbayes.mcmc.mixture import Mixture
 from volbayes.mcmc.modes import Mode
+from volbayes.mcmc.outposts import Outposts
 from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.mcmc.target import Target
 from volbayes.mcmc.warp import Warp
@@ -27,6 +28,11 @@ _EM_STEPS = 2
 _POOLED_ROUNDS = 3
 _SPLIT_DISTANCE = 0.6
 _MAX_COMPONENTS = 8
+# An outpost gets a component of its own if a draw there would count for this many ordinary ones.
+_OUTPOST_WEIGHT = 5.0
+_OUTPOST_SHARES = (0.01, 0.1)
+_OUTPOST_FREEDOM = 8.0
+_MAX_OUTPOSTS = 4
 # The first trial has this many draws per dimension, and every other one after it doubles.
 _FIRST_DRAWS = 64
 _MAX_ROUNDS = 9
@@ -117,7 +123,14 @@ def _kish(weights: Array) -> float:
 class Adaptation:
     """A proposal, and the trials from which it has learned."""
 
-    def __init__(self, target: Target, modes: Sequence[Mode], rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        target: Target,
+        modes: Sequence[Mode],
+        rng: np.random.Generator,
+        outposts: Outposts | None = None,
+    ) -> None:
+        self._outposts = outposts
         self._target = target
         self._rng = rng
         self._modes = len(modes)
@@ -185,6 +198,25 @@ class Adaptation:
             fitted = fitted.refitted(points, counts)
         self._fitted = fitted
         self.proposal = Proposal(self._defended(), warp)
+        if self._outposts and len(self._outposts.points):
+            self._cover(self._outposts, trial.log_typical_weight())
+
+    def _cover(self, outposts: Outposts, log_integral: float) -> None:
+        """Add a component at each outpost that the proposal would reach too seldom."""
+        dimension = self._target.dimension
+        for _ in range(_MAX_OUTPOSTS):
+            log_weights = outposts.log_densities - self.proposal.log_density(outposts.points.T)
+            if log_weights.max() - log_integral < math.log(_OUTPOST_WEIGHT):
+                break
+            local = outposts.approximation(int(log_weights.argmax()))
+            log_mass = local.log_mass + dimension / 2 * math.log(2 * math.pi) - log_integral
+            share = np.clip(math.exp(min(log_mass, 0.0)), *_OUTPOST_SHARES)
+            mixture, warp = self.proposal.mixture, self.proposal.warp
+            component = Mixture(
+                np.ones(1), local.point[None], local.covariance[None], np.array([_OUTPOST_FREEDOM])
+            )
+            component = _carried_over(component, Warp.identity(dimension), warp)
+            self.proposal = Proposal(mixture.joined(component, float(share)), warp)
 
     def _defended(self) -> Mixture:
         fitted = self._fitted

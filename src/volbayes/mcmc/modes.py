@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from volbayes.arrays import Array
+from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.mcmc.target import Target
 
 # A mode this many log units of mass below the best holds nothing that a run would visit.
@@ -48,23 +49,34 @@ def laplace_covariance(target: Target, point: Array) -> Array:
 
 
 def climb(
-    target: Target, points: Array, tolerance: float = 0.01, max_steps: int = 200
+    target: Target,
+    points: Array,
+    tolerance: float = 0.01,
+    max_steps: int = 200,
+    *,
+    inverses: Array | None = None,
+    progress: Progress = no_progress,
 ) -> tuple[Array, Array]:
     """Run BFGS from every point at once; return the summits and their log densities.
 
     Each step is one batch. A lane whose trial fails shortens its own next step, in place of a
-    line search. The climb ends when no lane expects to gain more than `tolerance`.
+    line search. The climb ends when no lane expects to gain more than `tolerance`. `inverses`
+    guesses each lane's inverse curvature; a lane never moves along its null space.
     """
     points = points.copy()
     values, gradients = target.log_density_and_gradient(points)
-    covariance = laplace_covariance(target, points[np.argmax(values)])
-    inverses = np.tile(np.diag(covariance.diagonal()), (len(points), 1, 1))
-    lengths = np.full(len(points), 0.5)
+    # Without a guess, the first steps only learn the curvature, and expected gains mean little.
+    learning = target.dimension + 1 if inverses is None else 0
+    if inverses is None:
+        covariance = laplace_covariance(target, points[np.argmax(values)])
+        inverses = np.tile(np.diag(covariance.diagonal()), (len(points), 1, 1))
+    inverses = inverses.copy()
+    lengths = np.full(len(points), 0.5 if learning else 1.0)
     for step in range(max_steps):
+        progress("finding the mode", step / (step + target.dimension))
         directions = (inverses @ gradients[:, :, None])[:, :, 0]
         gains = np.vecdot(directions, gradients) * lengths
-        # The first steps only learn the curvature, so their expected gains mean little.
-        if step > target.dimension and gains.max() < tolerance:
+        if step >= learning and gains.max() < tolerance:
             break
         reach = np.abs(directions).max(axis=1) / np.maximum(np.abs(points).max(axis=1) / 2, 1.0)
         moves = directions * (lengths / np.maximum(reach, 1.0))[:, None]
@@ -89,9 +101,11 @@ def _update_inverses(inverses: Array, moves: Array, changes: Array) -> None:
     inverses += half + half.transpose(0, 2, 1)
 
 
-def find_modes(target: Target, rng: np.random.Generator, starts: int = 16) -> list[Mode]:
+def find_modes(
+    target: Target, rng: np.random.Generator, starts: int = 16, progress: Progress = no_progress
+) -> list[Mode]:
     """Return the distinct modes that hold some mass, the heaviest first."""
-    points, values = climb(target, target.starting_points(starts, rng))
+    points, values = climb(target, target.starting_points(starts, rng), progress=progress)
     modes: list[Mode] = []
     open_lanes = values >= values.max() - 2 * _NEGLIGIBLE_LOG_MASS
     while open_lanes.any():

@@ -30,6 +30,8 @@ class Observations:
     variance_x: Mapping[str, Array] = field(default_factory=dict)
     noise: Array | None = None
     """The variance that the rounding of prices adds to each return, where it matters."""
+    stale_share: float = 0.0
+    """The share of returns that were dropped as stale: the chance that the price stands still."""
     notes: tuple[str, ...] = ()
     """What was done about exact zeros."""
 

@@ -54,7 +54,7 @@ def treat_zeros(data: Observations) -> Observations:
             f"{count}, more than rounding explains, so they were dropped as stale prices. "
             "The results describe the periods in which the price moved."
         )
-        return replace(data.rows(~zero), notes=tuple(notes))
+        return replace(data.rows(~zero), stale_share=float(zero.mean()), notes=tuple(notes))
     notes.append(
         f"{count}, as rounded prices make them. The fit allows for the rounding by adding "
         f"tick²/6 to each return's variance; the median tick is {np.median(ticks):.3g}."
@@ -80,6 +80,8 @@ def _halts(zero: Mask) -> Mask:
     """Mark the runs of zeros that are too long for the rate of zeros around them."""
     moves = np.flatnonzero(~zero)
     runs = np.diff(moves, prepend=-1, append=len(zero)) - 1
+    if runs.max() < _ORDINARY_RUN:
+        return np.zeros_like(zero)
     # No run counts for more than an ordinary one, lest halts hide themselves or one another.
     capped = np.minimum(runs, max(_ORDINARY_RUN, 2 * np.quantile(runs, 0.9)))
     sums = np.concatenate([[0], np.cumsum(capped)])

@@ -1,0 +1,58 @@
+"""Looks along each coordinate's profile for mass that lies far from the mode.
+
+A thin ridge, a shelf or a shallow second mode can hold a little of the mass and much of the
+variance. Random proposals seldom land there, and no diagnostic misses what was never drawn.
+"""
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.modes import Mode, climb, laplace_covariance
+from volbayes.mcmc.target import Target
+
+# Each stage moves a coordinate this many sd, over which a Gaussian profile falls by 4.5.
+_STRIDE = 3.0
+_STAGES = 5
+_CLIMB_STEPS = 4
+# A profile is followed until it has fallen this far, and past the first stage only if it has
+# fallen more slowly than a Gaussian's would.
+_DEEPEST_FALL = 9.0
+_GAUSSIAN_FALL = 0.85 * _STRIDE**2 / 2
+
+
+class Outposts:
+    """Points on the profiles, in both directions of every coordinate, that still have density."""
+
+    def __init__(self, target: Target, mode: Mode) -> None:
+        self._target, self._mode = target, mode
+        self._approximations: dict[int, Mode] = {}
+        # Moving one coordinate takes the others along their regression on it.
+        regressions = mode.covariance / np.sqrt(mode.covariance.diagonal())[:, None]
+        moves = _STRIDE * np.concatenate([regressions, -regressions])
+        held = mode.covariance - moves[:, :, None] * moves[:, None, :] / _STRIDE**2
+        points, deepest = np.tile(mode.point, (len(moves), 1)), _GAUSSIAN_FALL
+        found, heights = [], []
+        for _ in range(_STAGES):
+            summits, values = climb(target, points + moves, 0.1, _CLIMB_STEPS, inverses=held)
+            alive = values > mode.log_density - deepest
+            found.append(summits[alive])
+            heights.append(values[alive])
+            if not alive.any():
+                break
+            points, moves, held = summits[alive], (summits - points)[alive], held[alive]
+            deepest = _DEEPEST_FALL
+        self.points: Array = np.concatenate(found)
+        self.log_densities: Array = np.concatenate(heights)
+
+    def approximation(self, index: int) -> Mode:
+        """Return a Gaussian for the mass around one point, reaching to about its neighbours."""
+        if index not in self._approximations:
+            local = laplace_covariance(self._target, self.points[index])
+            widest = (0.8 * _STRIDE) ** 2 * self._mode.covariance
+            covariance = local @ np.linalg.solve(local + widest, widest)
+            self._approximations[index] = Mode(
+                self.points[index],
+                float(self.log_densities[index]),
+                (covariance + covariance.T) / 2,
+            )
+        return self._approximations[index]
