@@ -29,10 +29,10 @@ _POOLED_ROUNDS = 3
 _SPLIT_DISTANCE = 0.6
 _MAX_COMPONENTS = 8
 # An outpost gets a component of its own if a draw there would count for this many ordinary ones.
-_OUTPOST_WEIGHT = 5.0
-_OUTPOST_SHARES = (0.01, 0.1)
-_OUTPOST_FREEDOM = 8.0
-_MAX_OUTPOSTS = 4
+_GUARDED_WEIGHT = 5.0
+_GUARD_SHARES = (0.01, 0.1)
+_GUARD_FREEDOM = 8.0
+_MAX_GUARDS = 4
 # The first trial has this many draws per dimension, and every other one after it doubles.
 _FIRST_DRAWS = 64
 _MAX_ROUNDS = 9
@@ -131,6 +131,7 @@ class Adaptation:
         outposts: Outposts | None = None,
     ) -> None:
         self._outposts = outposts
+        self._guards: list[tuple[Mode, float]] = []
         self._target = target
         self._rng = rng
         self._modes = len(modes)
@@ -140,12 +141,7 @@ class Adaptation:
         masses = np.array([mode.log_mass for mode in modes])
         # Laplace's masses are rough, so the small modes get more than their share at first.
         shares = np.exp((masses - masses.max()) / 3)
-        self._fitted = Mixture(
-            shares / shares.sum(),
-            np.array([mode.point for mode in modes]),
-            np.array([mode.covariance for mode in modes]) * _LAPLACE_INFLATION,
-            np.full(len(modes), _FREEDOM),
-        )
+        self._fitted = _around(modes, shares, _LAPLACE_INFLATION, _FREEDOM)
         self.proposal = Proposal(self._defended(), Warp.identity(target.dimension))
 
     def improve(self, ess: int, progress: Progress = no_progress) -> float:
@@ -198,25 +194,30 @@ class Adaptation:
             fitted = fitted.refitted(points, counts)
         self._fitted = fitted
         self.proposal = Proposal(self._defended(), warp)
-        if self._outposts and len(self._outposts.points):
-            self._cover(self._outposts, trial.log_typical_weight())
+        if self._outposts and self._rounds % 2:
+            self._choose_guards(self._outposts, trial.log_typical_weight())
+        elif self._guards:
+            self._post(self._guards)
 
-    def _cover(self, outposts: Outposts, log_integral: float) -> None:
+    def _choose_guards(self, outposts: Outposts, log_integral: float) -> None:
         """Add a component at each outpost that the proposal would reach too seldom."""
-        dimension = self._target.dimension
-        for _ in range(_MAX_OUTPOSTS):
+        self._guards = []
+        for _ in range(min(_MAX_GUARDS, len(outposts.points))):
             log_weights = outposts.log_densities - self.proposal.log_density(outposts.points.T)
-            if log_weights.max() - log_integral < math.log(_OUTPOST_WEIGHT):
+            if log_weights.max() - log_integral < math.log(_GUARDED_WEIGHT):
                 break
             local = outposts.approximation(int(log_weights.argmax()))
-            log_mass = local.log_mass + dimension / 2 * math.log(2 * math.pi) - log_integral
-            share = np.clip(math.exp(min(log_mass, 0.0)), *_OUTPOST_SHARES)
-            mixture, warp = self.proposal.mixture, self.proposal.warp
-            component = Mixture(
-                np.ones(1), local.point[None], local.covariance[None], np.array([_OUTPOST_FREEDOM])
-            )
-            component = _carried_over(component, Warp.identity(dimension), warp)
-            self.proposal = Proposal(mixture.joined(component, float(share)), warp)
+            log_mass = local.log_mass + len(local.point) / 2 * math.log(2 * math.pi) - log_integral
+            share = min(max(math.exp(min(log_mass, 0.0)), _GUARD_SHARES[0]), _GUARD_SHARES[1])
+            self._guards.append((local, share))
+            self._post(self._guards[-1:])
+
+    def _post(self, guards: Sequence[tuple[Mode, float]]) -> None:
+        modes, shares = zip(*guards, strict=True)
+        unwarped = _around(modes, np.array(shares), 1.0, _GUARD_FREEDOM)
+        warp = self.proposal.warp
+        added = _carried_over(unwarped, Warp.identity(self._target.dimension), warp)
+        self.proposal = Proposal(self.proposal.mixture.joined(added, sum(shares)), warp)
 
     def _defended(self) -> Mixture:
         fitted = self._fitted
@@ -226,6 +227,12 @@ class Adaptation:
         scatter = (within + offsets.T * fitted.weights @ offsets) * _DEFENSIVE_INFLATION
         wide = Mixture(np.ones(1), centre[None], scatter[None], np.array([_DEFENSIVE_FREEDOM]))
         return fitted.joined(wide, _DEFENSIVE_SHARE)
+
+
+def _around(modes: Sequence[Mode], shares: Array, inflation: float, freedom: float) -> Mixture:
+    centres = np.array([mode.point for mode in modes])
+    scatters = inflation * np.array([mode.covariance for mode in modes])
+    return Mixture(shares / shares.sum(), centres, scatters, np.full(len(modes), freedom))
 
 
 def _carried_over(mixture: Mixture, old: Warp, new: Warp) -> Mixture:

@@ -27,8 +27,6 @@ _LARGEST_TRIAL = 32_768
 class HeldProposals(Chains):
     """The lanes take turns at one stream of independent proposals, so they are independent."""
 
-    efficiency = 0.47
-
     def __init__(self, adaptation: Adaptation, setup: Setup, dimension: int) -> None:
         self._adaptation = adaptation
         self._rng = setup.rng
@@ -39,6 +37,8 @@ class HeldProposals(Chains):
             1 / (_TICKS_PER_EFFECTIVE_DRAW * max(last.efficiency, 0.3)), _CLOSEST_TICKS
         )
         self._log_tick = last.log_typical_weight() + math.log(self._spacing)
+        # Measured on the slowest parameter: ticks get about this share of the weights' efficiency.
+        self.efficiency = min(0.8 * self._spacing * max(last.efficiency, 0.55), 0.6)
         self._unspent_warmup = self.warmup
         self._held = np.zeros((self.lanes, dimension))
         self._time_left = np.zeros(self.lanes)

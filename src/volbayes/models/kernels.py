@@ -17,6 +17,8 @@ from volbayes.simd import Derivative, Kernel, Loop, Value, lane_inputs, shared_i
 Quantity = Literal["mean", "variance", "residual", "log_density", "wide_probability"]
 
 (FIRST_VARIANCE,) = shared_inputs(1)
+# The likelihood alone has a small state and large batches, and runs a tenth faster this wide.
+_WIDE = 32
 
 
 def _whole_sample(recursion: Recursion) -> tuple[Parameters, Loop, Step]:
@@ -40,7 +42,9 @@ def likelihood_kernel(recursion: Recursion, gradient: bool) -> Kernel:
     """Outputs the log-likelihood and, on request, its gradient."""
     parameters, loop, step = _whole_sample(recursion)
     total = loop.total(step.log_density)
-    return Kernel([total, *(Derivative(list(parameters.values())).of(total) if gradient else [])])
+    if gradient:
+        return Kernel([total, *Derivative(list(parameters.values())).of(total)])
+    return Kernel([total], width=_WIDE)
 
 
 @cache

@@ -32,8 +32,8 @@ def _interpolate(
     return [float(c) for c in series.convert(kind=Polynomial).coef]
 
 
-# 2**f = 1 + f * poly(f) for |f| <= 1/2
-_POWER_OF_TWO = [1.0, *_interpolate(lambda f: np.expm1(f * math.log(2)) / f, 9, -0.5, 0.5)]
+# 2**f for |f| <= 1/2
+_POWER_OF_TWO = _interpolate(np.exp2, 9, -0.5, 0.5)
 # log((1 + s) / (1 - s)) = s * poly(s**2) for |s| <= 0.172
 _LOG_RATIO = _interpolate(lambda x: 2 * np.arctanh(np.sqrt(x)) / np.sqrt(x), 6, 0.0, 0.0295)
 
@@ -153,10 +153,14 @@ class Arithmetic:
         return self.builder.call(function, [x])
 
     def _polynomial(self, coefficients: Sequence[float], x: Vector) -> Vector:
-        total = self.constant(coefficients[-1])
-        for coefficient in reversed(coefficients[:-1]):
-            total = self.add(self.multiply(total, x), self.constant(coefficient))
-        return total
+        """Estrin's scheme, whose chain of dependent steps is half as long as Horner's."""
+        terms = [self.constant(coefficient) for coefficient in coefficients]
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            unpaired = terms[-1:] if len(terms) % 2 else []
+            terms = [self.add(low, self.multiply(high, x)) for low, high in pairs] + unpaired
+            x = self.square(x)
+        return terms[0]
 
     def _function(self, name: str) -> Any:
         module = self.builder.module

@@ -59,6 +59,9 @@ def _type_evaluate(typing_context: Any, key: Any, arrays: Any, first: Any, end: 
         from volbayes.simd.emitter import Arguments, Emitter
 
         outputs, records, width = _formulas[key.literal_value]
+        # Spilled vectors would otherwise straddle cache lines.
+        builder.function.attributes.alignstack = 64
+        builder.function.attributes.add("noinline")
         _, packed, start, stop = values
         pairs = zip(arrays, cgutils.unpack_tuple(builder, packed), strict=True)
         views = Arguments(*(context.make_array(kind)(context, builder, x) for kind, x in pairs))
