@@ -183,8 +183,10 @@ class HamiltonianChains(LocalChains):
         return steady
 
     def retune(self) -> bool:
-        tunable = self.settings.step_size is None and self.setup.warmup != 0
-        if not (tunable and self.problems() and self.retunes < _MAX_RETUNES):
+        if self.settings.step_size or self.setup.warmup == 0 or self.retunes == _MAX_RETUNES:
+            return False
+        affordable = 2 * self.duration / self.step_size.value < _MAX_MEAN_STEPS
+        if self.runaway or not (affordable and self.problems()):
             return False
         self.retunes += 1
         self.step_size.target_rate = 1 - (1 - self.step_size.target_rate) / _CAUTION

@@ -14,6 +14,8 @@ _MAX_CLIMB_DIMENSION = {True: 300, False: 60}
 _VISIBLE_SHARE = 0.01
 # A summit with this much less log mass than the best guess is the neck of a funnel.
 _NECK_LOG_MASS = 10.0
+# A climb that ends this far out found no summit.
+_ENDLESS_SLOPE = 1e15
 # Enough halvings to pull a point in by twelve powers of ten.
 _MAX_HALVINGS = 40
 
@@ -35,7 +37,9 @@ def locate(target: Target, setup: Setup) -> list[Mode]:
             at_guess = Mode(guess[0], height, laplace_covariance(target, guess[0]))
         except np.linalg.LinAlgError:
             return []
-        return modes if modes and modes[0].log_mass > at_guess.log_mass - _NECK_LOG_MASS else []
+        if not modes or np.abs(modes[0].point).max() > _ENDLESS_SLOPE:
+            return []
+        return modes if modes[0].log_mass > at_guess.log_mass - _NECK_LOG_MASS else []
 
 
 def place(target: Target, modes: list[Mode], lanes: int, setup: Setup) -> tuple[Array, Array]:

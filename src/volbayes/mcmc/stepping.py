@@ -15,7 +15,9 @@ _SETTLED_DRAWS = 4
 # The share of a fixed warm-up that is kept for the step size, after the last window.
 _CLOSING_SHARE = 0.15
 # Correlations decay more slowly than their first lag suggests.
-_OPTIMISM = 1.4
+_OPTIMISM = 1.2
+# Lanes whose spread grows by this factor over the warm-up are running off to infinity.
+_RUNAWAY_GROWTH = 1e12
 # A longer window is thinned to this many numbers before it is stored.
 _WINDOW_VALUES = 4_000_000
 
@@ -34,7 +36,8 @@ class SteppedChains(Chains):
         """Where each lane is now."""
         self.lanes, self.dimension = self.points.shape
         self.setup, self.rng = setup, setup.rng
-        self.warmup = 0
+        self.warmup, self.runaway = 0, False
+        self._horizon = _RUNAWAY_GROWTH * np.maximum(np.abs(self.points).max(axis=0), 1.0)
         self.reset_counts()
 
     @abstractmethod
@@ -86,7 +89,9 @@ class SteppedChains(Chains):
             steady = self.tune_window(window)
             slowest = float(efficiency(window).min()) / spacing
             self.efficiency = self.expected_efficiency(slowest)
-            if total is None and index and steady and slowest * length >= _SETTLED_DRAWS:
+            self.runaway = bool((np.abs(self.points) > self._horizon).any())
+            settled = index and steady and slowest * length >= _SETTLED_DRAWS
+            if total is None and (settled or self.runaway):
                 break
         self._tune_for(closing, end)
         self.reset_counts()

@@ -22,6 +22,8 @@ _MIN_RUNGS, _MAX_RUNGS = 3, 64
 _SWAP_REJECTION = 0.5
 # With fewer round trips than this, the weights of the modes are little more than a guess.
 _MIN_ROUND_TRIPS = 20
+# A run plans for a round trip in this many effective draws, so that small modes get visited.
+_DRAWS_PER_TRIP = 6
 # The columns of a replica, after its coordinates.
 _LOG_DENSITY, _LOG_REFERENCE, _WAS_HOTTEST = -3, -2, -1
 
@@ -156,9 +158,9 @@ class TemperedChains(SteppedChains):
             size.update(rate)
 
     def tune_window(self, window: Array) -> bool:
-        """Space the rungs for equal swap rates; settled once every replica has been round."""
+        """Space the rungs for equal swap rates; settled once half of the replicas go round."""
         rungs = len(self.betas)
-        settled = self.round_trips >= rungs * self.lanes
+        settled = self.round_trips >= rungs * self.lanes / 2
         self.trip_rate = self.round_trips / self.proposed
         # The small addition keeps rungs distinct where every swap was accepted.
         barriers = np.concatenate([[0.0], np.cumsum(1.01 - self.swap_rates)])
@@ -174,8 +176,9 @@ class TemperedChains(SteppedChains):
         return settled
 
     def expected_efficiency(self, slowest: float) -> float:
-        # Swaps hide the slow changes of mode from the first lag; a round trip is a fresh draw.
-        return min(super().expected_efficiency(slowest), max(self.trip_rate, self.least_efficiency))
+        # Swaps make the first lag flatter than the rest, and it says nothing of other modes.
+        guess = min(slowest / 2, _DRAWS_PER_TRIP * self.trip_rate)
+        return max(guess, self.least_efficiency)
 
     def statistics(self) -> dict[str, float | str | list[float]]:
         return super().statistics() | {
