@@ -88,6 +88,10 @@ LAYOUTS = {
     "bars in microseconds": rows("{epoch}000000,{o},{h},{l},{c},{v},{epoch}999999"),
     "serial dates": "Date,Close\n" + rows("{serial},{c}"),
     "serial dates, no header": rows("{serial},{c}"),
+    "serial dates under another name": "Price,Close\n" + rows("{serial},{c}", True),
+    "row numbers like serial dates": ",date,x\n" + rows("400{n:02},{d:%F},{c}"),
+    "a series called data": "date,data\n" + TIDY,
+    "a ticker called SUM": "symbol,date,x\n" + rows("SUM,{d:%F},{c}"),
     "year, month, day": "Year,Month,Day,x\n" + rows("{d:%Y},{d:%m},{d:%d},{c}", True),
     "title with a date": "2019-05-01,Export\n\nDate,Close\n" + TIDY,
     "title and footer": 'Prices, daily, in "USD\n\ndate,x\n' + TIDY + "\n(c) 2019, A, B, C, D\n",
@@ -136,6 +140,7 @@ def test_each_layout_reads_as_the_tidy_one(name, save):
 
 UNDATED = {
     "bare": rows("{c}"),
+    "blank lines": "close\n" + rows("{c}\n"),
     "named": "close\n" + rows("{c}"),
     "titled": "My prices\n\nx\n" + rows("{c}") + "\nSource: exchange, 2019\n",
     "decimal commas": "Kurs\n" + rows("{C}"),
@@ -170,6 +175,8 @@ def test_files_without_dates_keep_their_order(name, save):
         ("date,close\n,1000\n" + TIDY, "no date in row 2"),
         ("date,close\n" + TIDY + "2019-06-0x,1000\n", "'2019-06-0x'.* row 42"),
         ("close\nabout 12.5\n" + rows("{c}"), "'about 12.5'.* row 2"),
+        ("close\n#DIV/0!\n" + rows("{c}"), "'#DIV/0!'.* row 2"),
+        ("close\n" + rows("{c}") + "inf\n", "'inf'.* row 42"),
         ("date,volume\n" + rows("{d:%F},{v}"), "No column is a price.*'volume'"),
         ("date,pre_close,change\n" + rows("{d:%F},{c},{r}"), "No column is a price"),
         ("date,open,close\n" + rows("{d:%F},{o},"), "'close' has no values"),

@@ -59,6 +59,7 @@ _ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1
 _COMPACT_FORMATS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # Spreadsheets count days from 1899-12-30; these are 1927 and 2091.
 _SERIALS = (10_000, 70_000)
+_SERIAL_1970, _SERIAL_2040 = 25_569, 51_136
 # The dates of any real series; they also fit every resolution that pandas has.
 _EARLIEST, _LATEST = np.datetime64("1700-01-01"), np.datetime64("2200-01-01")
 
@@ -221,7 +222,7 @@ def numbered_dates(values: Array, named: bool) -> tuple[Times, bool] | None:
     typical = float(np.median(known))
     digits = len(f"{typical:.0f}")
     whole = bool((known % 1 == 0).all())
-    ordered = named or (whole and is_sorted(known))
+    ordered = named or (whole and is_sorted(known) and known[0] != known[-1])
     if whole and digits in _COMPACT_FORMATS and (digits >= 8 or named or (digits == 6 and ordered)):
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
         spelled_out = [f"{value:.0f}" for value in distinct.tolist()]
@@ -231,8 +232,10 @@ def numbered_dates(values: Array, named: bool) -> tuple[Times, bool] | None:
             return times, False
     values = np.where(np.abs(values) < 1e19, values, np.nan)
     epoch = np.datetime64("1970-01-01", "us")
-    if ordered and _SERIALS[0] < typical < _SERIALS[1]:
-        seconds = np.round((values.clip(0, 1e6) - 25_569) * 86_400)
+    # Unnamed, a count of days could also be a ticker's code or the row numbers of a longer file.
+    recent = _SERIAL_1970 < typical < _SERIAL_2040 and np.diff(known).all()
+    if ordered and _SERIALS[0] < typical < _SERIALS[1] and (named or recent):
+        seconds = np.round((values.clip(0, 1e6) - _SERIAL_1970) * 86_400)
         return _plausible(epoch + _spans(seconds)), False
     if ordered and typical > 1e8:
         # Seconds, or their thousandths, millionths or billionths: a file may switch midway.

@@ -108,11 +108,15 @@ class _Shape:
     def fits(self, line: str) -> bool:
         cells = self.cells(line)
         found = [cell_type(cell) for cell in cells]
-        if line.lstrip().startswith("# ") or _SUMMARY.fullmatch(cells[0]):
+        if line.lstrip().startswith("# "):
             return False
+        if len(cells) == HEAD_CELLS and set(found) == {BLANK}:
+            return re.search(r"\d", line) is not None  # Its figures lie further right.
         if DATE in self.types:
             several = len(_corner(line, self.separator)) > 1 or len(self.types) == 1
             return found[self.anchor] == DATE and several
+        if _SUMMARY.fullmatch(cells[0]):
+            return False
         numeric = [now for now, usual in zip(found, self.types, strict=True) if usual == NUMBER]
         return found[self.anchor] != TEXT and numeric.count(NUMBER) >= max(1, numeric.count(TEXT))
 
@@ -120,7 +124,9 @@ class _Shape:
         """Whether a line beside the table is a row to refuse, rather than a title or footer."""
         cells = self.cells(line)
         anchor = cells[self.anchor]
-        if self.types.count(NUMBER) == len(self.types) == 1:
+        if re.fullmatch(r"(?i)[-+]?inf(inity)?|#[\w/]+[!?]", anchor):
+            return True
+        if self.types == [NUMBER]:
             return bool(re.search(r"\d[.,]\d", anchor)) and len(anchor.split()) <= 2
         numbers = any(cell_type(cell) == NUMBER for cell in cells)
         summary = any(_SUMMARY.fullmatch(cell) for cell in cells)

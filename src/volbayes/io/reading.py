@@ -135,8 +135,8 @@ def read_regressors(
                 raise DataError("The returns and the regressors must both have dates, or neither.")
             values = values.reindex(index)
             for label in index[values.isna().to_numpy()][:1]:
-                when = str(label).removesuffix(" 00:00:00")
-                where = calendar.table.row(label) if timeline.times is None else when
+                where = str(label).removesuffix(" 00:00:00")
+                where = f"observation {where}, counted from 0" if timeline.times is None else where
                 raise DataError(f"Column {quoted(column.label)} has no value for {where}.")
         found[name] = values
     return pd.DataFrame(found, index=index)

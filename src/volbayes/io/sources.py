@@ -111,9 +111,8 @@ def decode(data: bytes, encoding: str | None) -> str:
             text = data.decode(encoding)
         except (LookupError, UnicodeError) as why:
             raise DataError(f"Cannot read the file as {quoted(encoding)}: {why}.") from why
-    text = text.lstrip("\ufeff").rstrip("\x00\x1a")
-    if "\x00" in text:
-        raise DataError(f"The file holds binary data. If it is text, set {spelled('encoding')}.")
+    # The parser would cut a cell short at a NUL.
+    text = text.lstrip("\ufeff").rstrip("\x00\x1a").replace("\x00", "\ufffd")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from volbayes.arrays import Array
+from volbayes.arrays import Array, Indices
 from volbayes.errors import DataError
 from volbayes.io import sources
 from volbayes.io.layout import (
@@ -107,6 +107,13 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)
+
+    @cached_property
+    def filled_rows(self) -> Indices:
+        filled = np.zeros(len(self), dtype=bool)
+        for column in self.columns:
+            filled |= column.cells.notna().to_numpy()
+        return np.flatnonzero(filled)
 
     def row(self, position: int | np.integer[Any]) -> str:
         return f"row {self.first_row + int(position)}"

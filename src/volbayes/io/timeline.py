@@ -11,7 +11,7 @@ from volbayes.errors import DataError
 from volbayes.io import dates
 from volbayes.io.dates import Times, spell_date
 from volbayes.io.layout import CLOCK, DATE, NUMBER, TEXT
-from volbayes.io.names import Role, is_generic, plain
+from volbayes.io.names import Role, ideas, is_generic, plain
 from volbayes.io.numbers import tidy
 from volbayes.io.options import Options, ask, quoted, spelled
 from volbayes.io.table import Column, Table
@@ -38,6 +38,7 @@ class Timeline:
     def index(self, rows: Indices) -> pd.Index:
         if self.times is not None:
             return pd.DatetimeIndex(self.times[rows], name="date")
+        rows = np.searchsorted(self.table.filled_rows, rows)  # Blank lines are not counted.
         unbroken = len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1
         return pd.RangeIndex(rows[0], rows[-1] + 1) if unbroken else pd.Index(rows)
 
@@ -123,15 +124,18 @@ class Calendar:
         return [column for column in self.table.columns if self._holds_dates(column)]
 
     def _holds_dates(self, column: Column) -> bool:
-        named = column.role is Role.DATE
-        # Numbers pass for dates only under such a name, or where an index would stand.
-        leading = column.position < 3 and column.role in (Role.UNKNOWN, Role.COUNTER)
-        if column.type != NUMBER or not (named or leading):
+        if column.type != NUMBER:
             return column.type == DATE
+        if _named_as_dates(column):
+            return dates.numbered_dates(column.numbers[:PROBE_ROWS], named=True) is not None
+        # Otherwise numbers pass for dates only where an index would stand, and beside a series.
+        index_roles = (Role.UNKNOWN, Role.COUNTER, Role.DATE)
+        leading = column.position == 0 or (column.position < 3 and column.role in index_roles)
         probe = column.numbers[:PROBE_ROWS]
-        if column.name and not named and not np.nan_to_num(probe).max() > 1e7:
+        if not leading or (column.name and np.nan_to_num(probe).max() < 1e7 and len(probe) < 10):
             return False
-        return dates.numbered_dates(probe, named) is not None
+        beside = (other.type == NUMBER for other in self.table.columns if other is not column)
+        return dates.numbered_dates(probe, named=False) is not None and any(beside)
 
     @cached_property
     def timelines(self) -> list[Timeline]:
@@ -143,10 +147,12 @@ class Calendar:
         if not self.candidates:
             return [self._assemble()]
 
-        def merit(column: Column) -> tuple[bool, bool, int]:
+        def merit(column: Column) -> tuple[bool | int, ...]:
             distinct = column.cells.head(PROBE_ROWS).nunique()
+            sure = column.type == DATE or _named_as_dates(column)
             usual = column.position == 0 or (column.role is Role.DATE and is_generic(column.name))
-            return distinct > 1, usual, distinct
+            # A bar is known by its opening time.
+            return distinct > 1, sure, usual, distinct, "close" not in ideas(column.name)
 
         best = self.candidates[0] if len(self.candidates) == 1 else max(self.candidates, key=merit)
         name = best.name.partition(".")[0]  # pandas saves a repeated name as Date.1.
@@ -201,10 +207,14 @@ class Calendar:
         )
 
 
+def _named_as_dates(column: Column) -> bool:
+    # "data" is Italian for date, and English for anything.
+    return column.role is Role.DATE and plain(column.name) != "data"
+
+
 def _hides_order(column: Column) -> bool:
     if column.type == NUMBER:
-        # "data" is Italian for date, and English for anything.
-        return plain(column.name) != "data" and bool((np.diff(column.numbers) < 0).any())
+        return _named_as_dates(column) and bool((np.diff(column.numbers) < 0).any())
     return column.type == TEXT
 
 
