@@ -12,7 +12,7 @@ import pandas as pd
 from volbayes.io import read_panel, read_returns
 
 MILLION = 1_000_000
-REPEATS = 3
+REPEATS = 5
 
 
 def prices(rows: int, columns: int, frequency: str) -> pd.DataFrame:
@@ -48,6 +48,7 @@ def main() -> None:
         "1,000 rows: date, close": (closes.head(1000), None),
         "a million rows: date, close": (closes, None),
         "a million bars, newest first": (bars.round(4).iloc[::-1], None),
+        "a million rows in UTC": (closes, "%Y-%m-%dT%H:%M:%SZ"),
         "a million rows, month-first dates": (closes, "%m/%d/%Y %H:%M"),
     }
     with tempfile.TemporaryDirectory() as folder:

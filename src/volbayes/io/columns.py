@@ -6,10 +6,12 @@ from volbayes.arrays import Indices
 from volbayes.errors import DataError
 from volbayes.io.dates import is_sorted
 from volbayes.io.layout import BLANK, NUMBER
-from volbayes.io.names import PRICE_ROLES, Role, could_be_ticker, is_generic
+from volbayes.io.names import PRICE_ROLES, Role, could_be_ticker, is_generic, subject
 from volbayes.io.options import ask, listed, quoted, spelled
 from volbayes.io.table import Column
 from volbayes.io.timeline import PROBE_ROWS, Calendar
+
+SERIES_ROLES = (*PRICE_ROLES, Role.RETURN)
 
 
 def value_columns(calendar: Calendar) -> list[Column]:
@@ -25,7 +27,8 @@ def _numbers_rows(column: Column) -> bool:
         return False
     if column.position > 1 and column.role not in (Role.COUNTER, Role.DATE):
         return False
-    values = column.numbers[np.isfinite(column.numbers)][:PROBE_ROWS]
+    values = column.numbers[:PROBE_ROWS]
+    values = values[np.isfinite(values)]
     if column.role is Role.DATE or column.role is Role.COUNTER or not column.name:
         rising = len(values) > 2 and is_sorted(values) and values[0] != values[-1]
         return rising and (column.role is Role.DATE or bool((values % 1 == 0).all()))
@@ -35,16 +38,18 @@ def _numbers_rows(column: Column) -> bool:
 def best_named(columns: list[Column]) -> list[Column]:
     """The columns whose names best say that they are the series: adjusted close, close, ..."""
     bars = sum(column.role is Role.OPEN_HIGH_LOW for column in columns) > max(1, len(columns) / 20)
-    unknown = any(column.role is Role.UNKNOWN and _varies(column) for column in columns)
-    for role in (*PRICE_ROLES, Role.RETURN):
+    for role in SERIES_ROLES:
         found = [c for c in columns if c.role is role and c.type != BLANK]
         # A close that holds text is still the close, and is refused for it.
         found = [c for c in found if c.type == NUMBER] or [c for c in found if is_generic(c.name)]
-        generic = any(_is_usual(column) for column in found)
-        # Among other companies, "T. Rowe Price" is one more.
-        if generic or (found and not unknown) or (len(found) > 1 and role is not Role.PRICE):
+        if not found:
+            continue
+        if bars or any(map(_is_usual, found)):
             return found
-        if found and bars:
+        # Among other companies, "T. Rowe Price" is only one more.
+        subjects = {subject(column.name) for column in found}
+        rivals = (c for c in columns if c.role in (Role.UNKNOWN, *SERIES_ROLES) and _varies(c))
+        if all(subject(c.name) in subjects and c.role is not Role.UNKNOWN for c in rivals):
             return found
     return []
 
@@ -57,11 +62,11 @@ def _varies(column: Column) -> bool:
     """Whether a column holds numbers, and more than a code or a dummy does."""
     if column.type != NUMBER:
         return False
-    values = column.numbers[np.isfinite(column.numbers)]
-    return len(values) > 0 and values.min() < values.max() and not np.isin(values, (0, 1)).all()
+    low, high = np.fmin.reduce(column.numbers), np.fmax.reduce(column.numbers)
+    return bool(low < high and (low, high) != (0, 1))
 
 
-def choose_column(calendar: Calendar, columns: list[Column], rows: Indices) -> Column:
+def choose_column(calendar: Calendar, columns: list[Column], rows: Indices | slice) -> Column:
     """The one column to read, judged by `rows`; or a message with the choices."""
     wanted = calendar.options.column
     if wanted is not None:
@@ -98,11 +103,14 @@ def _left_over(columns: list[Column]) -> list[Column]:
     return numeric if found and any(c.role is Role.OPEN_HIGH_LOW for c in numeric) else found
 
 
-def _close_of_bars(calendar: Calendar, numeric: list[Column], rows: Indices) -> list[Column]:
+def _close_of_bars(
+    calendar: Calendar, numeric: list[Column], rows: Indices | slice
+) -> list[Column]:
     """The close among four neighbouring columns, of which one is the highest and one the lowest."""
     for start in range(min(len(numeric) - 3, 3)):
         block = numeric[start : start + 4]
-        probe = calendar.of(block[0]).in_order(rows[: 5 * PROBE_ROWS], block[0])
+        probe = calendar.table.positions[rows][: 5 * PROBE_ROWS]
+        probe = calendar.of(block[0]).observe(block[0], probe).rows
         prices = np.array([column.numbers[probe] for column in block])
         prices = prices[:, (np.isfinite(prices) & (prices > 0)).all(axis=0)]
         if prices.shape[1] < 2:

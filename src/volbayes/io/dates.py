@@ -52,7 +52,7 @@ _CLOCK_PARTS = re.compile(
 )
 _ANY_CLOCK = re.compile(f"T?{_CLOCK}")
 _COMPACT = r"^(\d{8})[ T_-](\d\d):?(\d\d):?(\d\d)"
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?")
 _ZONE = re.compile(r":\d\d(?:\.\d+)? ?(?:[AP]M ?)?(?:Z|UTC|GMT|[-+]\d)")
 # Where the year, the month and the day stand.
 _ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
@@ -60,8 +60,10 @@ _COMPACT_FORMATS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m
 # Spreadsheets count days from 1899-12-30; these are 1927 and 2091.
 _SERIALS = (10_000, 70_000)
 _SERIAL_1970, _SERIAL_2040 = 25_569, 51_136
+# Where seconds since 1970 end, and then their thousandths, millionths and billionths.
+_EPOCH_UNITS = (1e11, 1e14, 1e17, 1e19)
 # The dates of any real series; they also fit every resolution that pandas has.
-_EARLIEST, _LATEST = np.datetime64("1700-01-01"), np.datetime64("2200-01-01")
+_EARLIEST, _LATEST = np.datetime64("1700", "us"), np.datetime64("2200", "us")
 
 
 def is_clock(cell: str) -> bool:
@@ -70,7 +72,7 @@ def is_clock(cell: str) -> bool:
 
 def is_date(cell: str) -> bool:
     """Whether a tidy cell has the shape of a date. The day itself need not exist."""
-    if _ISO.fullmatch(cell):
+    if ISO.fullmatch(cell):
         return True
     return _fields(_ANY_CLOCK.sub(" ", re.sub(_COMPACT, r"\1", cell))) is not None
 
@@ -120,8 +122,12 @@ def _parse(cells: Any, layout: str) -> Times:
 
 
 def _plausible(times: Times) -> Times:
-    times = times.astype("datetime64[us]")
-    times[(times < _EARLIEST) | (times > _LATEST)] = np.datetime64("NaT")
+    times = times.astype("datetime64[us]", copy=False)
+    ticks = times.view(np.int64)
+    if len(times) and (
+        ticks.min() < _EARLIEST.view(np.int64) or ticks.max() > _LATEST.view(np.int64)
+    ):
+        return np.where((times < _EARLIEST) | (times > _LATEST), np.datetime64("NaT", "us"), times)
     return times
 
 
@@ -189,14 +195,10 @@ def parse_dates(cells: "pd.Series[Any]", order: str | None) -> tuple[Times, bool
     """The times in a column of text or timestamps, NaT where there is none, and whether in UTC."""
     if cells.dtype.kind == "M":
         index = pd.DatetimeIndex(cells)
-        local = index.tz_localize(None)
-        zoned = index.tz is not None and not local.dropna().is_normalized
-        return _plausible((index.tz_convert(None) if zoned else local).to_numpy()), zoned
+        zoned = index.tz is not None and not index[:1000].dropna().is_normalized
+        index = index.tz_convert(None) if zoned else index.tz_localize(None) if index.tz else index
+        return _plausible(index.to_numpy()), zoned
     first = cells.head(100).dropna()
-    if len(first) and all(_ISO.fullmatch(cell) for cell in first.head(3)):
-        times = _parse(cells, "ISO8601")
-        if cells[np.isnat(times)].isna().all():
-            return times, False
     text = cells.fillna("")
     if any(re.match(_COMPACT, cell) for cell in first):
         text = text.str.replace(_COMPACT, r"\1 \2:\3:\4", regex=True)
@@ -216,7 +218,8 @@ def numbered_dates(values: Array, named: bool) -> tuple[Times, bool] | None:
     YYYYMMDD and its kin, time since 1970, or a spreadsheet's count of days. Unless the column is
     `named` as dates, only a run in order passes for the last two, as prices could.
     """
-    known = values[np.isfinite(values)]
+    sample = values[:: len(values) // 1000 + 1]
+    known = sample[np.isfinite(sample)]
     if len(known) == 0:
         return None
     typical = float(np.median(known))
@@ -228,20 +231,19 @@ def numbered_dates(values: Array, named: bool) -> tuple[Times, bool] | None:
         spelled_out = [f"{value:.0f}" for value in distinct.tolist()]
         spelled_out = [text if len(text) == digits else "" for text in spelled_out]
         times = _parse(spelled_out, _COMPACT_FORMATS[digits])[codes]
-        if np.isnat(times).sum() - (len(values) - len(known)) <= len(known) // 10:
+        if np.isnat(times[np.isfinite(values)]).mean() <= 0.1:
             return times, False
-    values = np.where(np.abs(values) < 1e19, values, np.nan)
-    epoch = np.datetime64("1970-01-01", "us")
     # Unnamed, a count of days could also be a ticker's code or the row numbers of a longer file.
     recent = _SERIAL_1970 < typical < _SERIAL_2040 and np.diff(known).all()
     if ordered and _SERIALS[0] < typical < _SERIALS[1] and (named or recent):
-        seconds = np.round((values.clip(0, 1e6) - _SERIAL_1970) * 86_400)
-        return _plausible(epoch + _spans(seconds)), False
+        seconds = np.round((values.clip(-1e6, 1e6) - _SERIAL_1970) * 86_400)
+        return _plausible(_spans(seconds).view("datetime64[us]")), False
     if ordered and typical > 1e8:
-        # Seconds, or their thousandths, millionths or billionths: a file may switch midway.
-        thousands = np.searchsorted([1e11, 1e14, 1e17], np.abs(values))
-        micros = np.round(values * np.array([1e6, 1e3, 1, 1e-3])[thousands])
-        return _plausible(epoch + micros.astype("timedelta64[us]")), True
+        # A file may switch its unit midway.
+        low, high = np.searchsorted(_EPOCH_UNITS, [values.min(), values.max()])
+        unit = low if low == high and high < 4 else np.searchsorted(_EPOCH_UNITS, np.abs(values))
+        micros = values * np.array([1e6, 1e3, 1, 1e-3, np.nan])[unit]
+        return _plausible(np.rint(micros, out=micros).astype("datetime64[us]")), True
     return None
 
 
@@ -251,8 +253,11 @@ def parse_bound(name: str, bound: Bound, order: str | None) -> np.datetime64:
     if re.fullmatch(r"\d{4}(\d\d)?", text):
         text = f"{text[:4]}-{text[4:] or 1}"
     try:
-        instant = parse_dates(pd.Series([text]), order)[0][0]
-    except DataError:
+        usual = re.fullmatch(r"\d{4}-\d\d-\d\d", text)  # Spares starting pandas' text functions.
+        instant = (
+            np.datetime64(text, "us") if usual else parse_dates(pd.Series([text]), order)[0][0]
+        )
+    except ValueError:
         instant = np.datetime64("NaT")
     if np.isnat(instant):
         raise DataError(f"Write {spelled(name)} as a date like 2024-01-31, not {quoted(bound)}.")

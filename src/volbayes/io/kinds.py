@@ -31,8 +31,10 @@ def has_percent_signs(column: Column) -> bool:
 
 def find_kind(column: Column, values: Array) -> str:
     """Prices or returns, from the name and the finite values in their order."""
-    values = values[:ENOUGH] / (np.abs(values[:ENOUGH]).max() or 1)
-    scale = np.abs(column.numbers[np.isfinite(column.numbers)][:ENOUGH])
+    values = values[:ENOUGH].clip(-1e300, 1e300)
+    in_logs = column.role in PRICE_ROLES and find_compounding(column) == "log"
+    if column.role in PRICE_ROLES and values.min() > 0 and not in_logs:
+        return "prices"
     steps = np.abs(np.diff(values))
     moves = steps[steps > 0]
     centre = np.median(values)
@@ -41,17 +43,22 @@ def find_kind(column: Column, values: Array) -> str:
     persistent = len(values) >= FEW and roughness < PERSISTENT
     signed = (values < 0).sum() > 0.1 * np.count_nonzero(values) and not level and not persistent
 
+    if in_logs and not signed:
+        raise DataError(
+            f"Column {quoted(column.label)} is named like the logarithms of prices. Give the "
+            f"prices or their returns, or if the name misleads: {ask('kind')}"
+        )
     if column.role in (*PRICE_ROLES, Role.OPEN_HIGH_LOW):
         # pct_change() keeps the name of the prices.
         return "returns" if signed and len(values) >= FEW else "prices"
     named_returns = column.role in (Role.RETURN, Role.PERCENT_CHANGE)
-    if named_returns and not is_generic(column.name) and level and np.median(scale) > 2:
+    if named_returns and not is_generic(column.name) and level and centre > 2:
         return "prices"  # A fund may be called "Absolute Return".
     if named_returns or has_percent_signs(column) or plain(column.name) == "rf":
-        if not level or (len(values) < FEW and np.median(scale) < 0.9):
+        if not level or (len(values) < FEW and centre < 0.9):
             return "returns"
         doubt = "is marked as returns, but its values stay well above zero, as prices do"
-    elif level and roughness > INDEPENDENT and len(values) >= FEW and 0.9 < np.median(scale) < 1.1:
+    elif level and roughness > INDEPENDENT and len(values) >= FEW and 0.9 < centre < 1.1:
         doubt = "hovers around 1, as both a pegged price and one plus a return do"
     elif level or persistent:
         return "prices"
@@ -68,6 +75,7 @@ def find_unit(column: Column, values: Array, daily: bool) -> tuple[str, bool]:
         return "percent", False
     if re.search(r"decimal|fraction", plain(column.name)):
         return "decimal", False
+    values = values[:: len(values) // ENOUGH + 1]
     size = values.clip(-1e9, 1e9).std()
     telling = len(values) >= FEW and (values < 0).mean() > 0.25
     small = daily and telling and DECIMAL_SIZES[0] < size < DECIMAL_SIZES[1]
@@ -85,8 +93,8 @@ def find_unit(column: Column, values: Array, daily: bool) -> tuple[str, bool]:
 
 
 def find_compounding(column: Column) -> str:
-    name = plain(column.name)
-    if re.search(r"log|(?<![a-z])ln|对数|stetig", name):
+    name = plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name))
+    if re.search(r"(?<![a-z])(log|ln)(?![a-z])|(log|ln)(ret|arith)|对数|stetig", name):
         return "log"
     simple = column.role is Role.PERCENT_CHANGE or re.search(r"simple|arithmetic|简单", name)
     return "simple" if simple else "unknown"

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import accumulate
 
 from volbayes.errors import DataError
-from volbayes.io.dates import is_clock, is_date
+from volbayes.io.dates import ISO, is_clock, is_date
 from volbayes.io.names import Role, role
 from volbayes.io.numbers import MISSING, decimal_mark, fitting_marks, tidy
 from volbayes.io.options import quoted
@@ -26,9 +26,11 @@ _SUMMARY = re.compile(r"(?i)(grand )?totals?|sum|summe|average|mean|gesamt|åˆè®
 @dataclass(frozen=True)
 class Layout:
     separator: str
+    padded: bool  # Whether spaces follow it, which slows the parser.
     decimal: str | None
     header: list[list[str]]  # The row of names comes first.
     width: int
+    iso_dates: list[int]  # Columns whose dates pandas can read as it goes.
     body: slice  # Characters of the text.
     first_row: int  # Counted from 1, as an editor or a spreadsheet does.
     outside: int  # Lines of titles and footers.
@@ -166,7 +168,7 @@ def _find_first_row(lines: list[str], shape: _Shape) -> int | None:
 
 
 def _header_cells(line: str, separator: str, width: int) -> list[str]:
-    cells = _split(line.lstrip("# ") if line.startswith("# ") else line, separator)
+    cells = _split(line.removeprefix("# ").rstrip(" "), separator)
     if len(cells) != width and (len(cells) == 1 or separator == " "):
         # Some exports separate their header in another way than their rows.
         for other in (r"\t", ";", ",", r"\s{2,}", r"\s+"):
@@ -228,8 +230,8 @@ def _find_end(text: str, start: int, end: int, shape: _Shape) -> tuple[int, int]
     footer = 0
     while end > start:
         before = max(text.rfind("\n", start, end), start - 1)
-        line = text[before + 1 : end]
-        adjacent = not text.endswith("\n", 0, before)
+        line = text[before + 1 : end].replace("\r", " ")
+        adjacent = not text.endswith(("\n", "\n\r"), 0, before)
         if shape.fits(line) or (adjacent and shape.is_damaged_row(line)) or line.count('"') % 2:
             break
         footer += bool(line.strip(shape.separator + ' "'))
@@ -240,14 +242,18 @@ def _find_end(text: str, start: int, end: int, shape: _Shape) -> tuple[int, int]
 def _find_second_table(text: str, start: int, lines: list[str], shape: _Shape) -> int | None:
     """Where a title and the same header begin another table, rather than continue this one."""
     header, first = lines
-    repeat = text.find(f"\n{header}\n", start) if header.strip() else -1
+    letter = re.search(r"[^\W\d]", header)
+    # Most tables hold no letters, and one character is looked for ten times as fast as a line.
+    seen = letter is not None and text.find(letter[0], start) >= 0
+    repeat = text.find(header.strip(), start) if seen else -1
     if repeat < 0:
         return None
-    title = text[text.rfind("\n", 0, repeat) + 1 : repeat]
-    following = text[repeat + len(header) + 2 : repeat + len(header) + 200].partition("\n")[0]
+    repeat = text.rfind("\n", 0, repeat)
+    title = text[text.rfind("\n", 0, repeat) + 1 : repeat].strip()
+    following = "".join(text[repeat + 1 : repeat + len(header) + 200].splitlines()[1:2])
     old, new = (shape.cells(line)[shape.anchor] for line in (first, following))
     restarts = old == new or (new.isdigit() and len(new) != len(old))
-    return repeat if restarts and title.strip() and not shape.fits(title) else None
+    return repeat if restarts and title and not shape.fits(title) else None
 
 
 def _head(text: str) -> list[str]:
@@ -259,7 +265,7 @@ def _head(text: str) -> list[str]:
         if text.count('"', position, end) % 2 and re.search(r'(^|[,;\t])"', text[position:end]):
             rest = re.compile(r'(?:(?:\n[^"\n]*){1,3}"[,;\t]"[^"\n]*)*(?:\n[^"\n]*){1,3}".*')
             end = closed.end() if (closed := rest.match(text, end)) else end
-        lines.append(text[position:end].replace("\n", " "))
+        lines.append(text[position:end].replace("\n", " ").replace("\r", " "))
         position = end + 1
     return lines
 
@@ -295,9 +301,13 @@ def find_layout(text: str, decimal: str | None) -> Layout:
     mark = decimal or decimal_mark(cell for line in rows for cell in _corner(line, separator))
     return Layout(
         separator=separator,
+        padded=any(f"{separator} " in separator + line.rstrip() for line in rows),
         decimal=mark or ("." if separator == "," else None),
         header=header,
         width=width,
+        iso_dates=[
+            at for at, cell in enumerate(shape.cells(rows[0])[:width]) if ISO.fullmatch(cell)
+        ],
         body=slice(start, end),
         first_row=first + 1,
         outside=max(titles, 0) + footer,

@@ -31,7 +31,7 @@ _VOCABULARY = {
     "ticker": """tickers? symbols? code codes isin cusip sedol ric permno secid stkcd tic windcode
         instrument symbole simbolo wkn тикер 代码 代碼 代號 コード 종목코드""",
     "counter": "unnamed rownames? row obs no nr id 序号",
-    "previous": """prev previous pre prior preclose prevclose lclose lag lagged yesterday yest
+    "previous": """prev previous pre prior preclose prevclose lclose lag lagged next yesterday yest
         vortag vortages\\w* veille precedente? anterior vorige? 前收 昨 前日 前结 전일""",
     "volume": """volumes? vol volumen volumi volym vwap turnover amount qty quantity trades count
         shares cap capitalization marketcap dividends? splits? factor interest openint oi
@@ -106,6 +106,7 @@ def _ideas_in_word(word: str) -> frozenset[str]:
 
 def _words(name: str) -> list[str]:
     spaced = plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    spaced = spaced.partition(" adjusted for ")[0]  # A web page's tooltip, copied with the name.
     return re.findall(r"[a-z0-9ı]+|%|[^\Wa-z0-9_]+", spaced)
 
 
@@ -113,17 +114,27 @@ def ideas(name: str) -> frozenset[str]:
     return frozenset().union(*map(_ideas_in_word, _words(name)))
 
 
+@lru_cache(maxsize=1)
+def _usual_parts() -> re.Pattern[str]:
+    parts = sorted((part for *_, own in _lexicon() for part in own), key=len, reverse=True)
+    return re.compile("|".join([*parts, _NEUTRAL_PARTS]))
+
+
 @lru_cache(maxsize=1 << 14)
+def subject(name: str) -> str:
+    """What is left of a name without its usual words: "aapl" of "AAPL.Close"."""
+
+    def rest(word: str) -> str:
+        if word[0] >= _FIRST_IDEOGRAPH:
+            return _usual_parts().sub("", word)
+        return "" if _ideas_in_word(word) or _NEUTRAL.fullmatch(word) else word
+
+    return "".join(map(rest, _words(name)))
+
+
 def is_generic(name: str) -> bool:
     """Whether every word is a usual one: true of "Closing price", not of "T. Rowe Price"."""
-    parts = sorted((part for *_, own in _lexicon() for part in own), key=len, reverse=True)
-
-    def usual(word: str) -> bool:
-        if word[0] < _FIRST_IDEOGRAPH:
-            return bool(_ideas_in_word(word) or _NEUTRAL.fullmatch(word))
-        return not re.sub("|".join([*parts, _NEUTRAL_PARTS]), "", word)
-
-    return all(map(usual, _words(name)))
+    return not subject(name)
 
 
 def could_be_ticker(name: str) -> bool:
@@ -146,7 +157,9 @@ def role(name: str) -> Role:
         return Role.PERCENT_CHANGE if "percent" in found else Role.DECOY
     if "range" in found:
         return Role.OPEN_HIGH_LOW
-    if "adjusted" in found and "unadjusted" not in found:
+    # A bare "adj" is as often the factor of adjustment.
+    adjusted_price = found & {"close", "price"} or "adjusted" in _words(name)
+    if "adjusted" in found and "unadjusted" not in found and adjusted_price:
         return Role.ADJUSTED_CLOSE
     if "close" in found:
         return Role.CLOSE

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from volbayes.arrays import Indices
 from volbayes.errors import DataError
 from volbayes.io.columns import best_named, choose_column, value_columns
 from volbayes.io.layout import BLANK, NUMBER
@@ -68,7 +69,8 @@ def read_panel(source: Source, **options: Any) -> Panel:
     if isinstance(source, str | PathLike) and Path(source).expanduser().is_dir():
         return Panel(_folder_readers(Path(source).expanduser(), settings))
     calendar = Calendar(read_table(source, settings), settings)
-    columns, rows = value_columns(calendar), np.arange(len(calendar.table))
+    columns = value_columns(calendar)
+    parts: dict[str, tuple[Column, Indices | slice]]
     if (tickers := find_tickers(calendar.timelines[0], columns)) is not None:
         columns = [column for column in columns if column is not tickers[0]]
         column = choose_column(calendar, columns, next(iter(tickers[1].values())))
@@ -77,7 +79,9 @@ def read_panel(source: Source, **options: Any) -> Panel:
         columns = _series_columns(calendar, columns)
         groups = [column.group for column in columns]
         by_group = len(set(groups)) == len(groups) and all(g and "[" not in g for g in groups)
-        parts = {column.group if by_group else column.label: (column, rows) for column in columns}
+        parts = {
+            column.group if by_group else column.label: (column, slice(None)) for column in columns
+        }
     return Panel(
         {
             name: partial(to_returns, column, calendar.of(column), own, window, settings)
@@ -90,7 +94,7 @@ def _series_columns(calendar: Calendar, columns: list[Column]) -> list[Column]:
     if calendar.options.column is not None:
         return calendar.table.find(calendar.options.column, "column")
     named = best_named(columns)
-    # NAV, LOW and OPEN are tickers too, so one such name does not make a table of bars.
+    # Among many other series, one that is called "Price" is not the only one.
     unknown = sum(column.role is Role.UNKNOWN and column.type == NUMBER for column in columns)
     if named and unknown <= len(columns) / 2:
         return [column for column in columns if column.role is named[0].role]

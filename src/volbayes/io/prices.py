@@ -24,6 +24,8 @@ FINEST_ROUNDING = 2.0**-24
 
 def find_jumps(changes: Array) -> tuple[Indices, Indices]:
     """Among log returns, those that look like splits, and other large ones that stand alone."""
+    if max(changes.max(), -changes.min()) <= LARGE:
+        return np.empty(0, np.intp), np.empty(0, np.intp)
     moved = np.flatnonzero(changes)  # A stale price says nothing of how calm the market is.
     sizes = np.abs(changes[moved])
     large = np.flatnonzero(sizes > LARGE)
@@ -44,6 +46,7 @@ def find_jumps(changes: Array) -> tuple[Indices, Indices]:
 
 def relative_rounding(prices: Array) -> float:
     """The largest relative error that writing these prices down can have made."""
+    prices = np.append(prices[:: len(prices) // 1000 + 1], prices.min())
     # Each power of ten is judged apart, as some files fix the digits and not the decimals.
     powers = np.floor(np.log10(prices)).clip(-200, 200)
     worst = FINEST_ROUNDING

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from volbayes.arrays import Indices
@@ -82,10 +81,10 @@ def read_series(source: Source, options: Options) -> "pd.Series[float]":
     return to_returns(column, calendar.of(column), rows, window, options)
 
 
-def _one_ticker(calendar: Calendar) -> tuple[list[Column], Indices]:
+def _one_ticker(calendar: Calendar) -> tuple[list[Column], Indices | slice]:
     """The columns and the rows of the wanted ticker, or of the only one."""
     wanted = calendar.options.ticker
-    columns, rows = value_columns(calendar), np.arange(len(calendar.table))
+    columns, rows = value_columns(calendar), slice(None)
     tickers = find_tickers(calendar.timelines[0], columns)
     if tickers is not None:
         column, groups = tickers
@@ -128,8 +127,8 @@ def read_regressors(
             raise DataError(f"Several columns are named {quoted(name)}. {ask('column', labels)}")
         column.require_clear_decimals(any_scale=False)
         timeline = calendar.of(column)
-        picked, _, _ = timeline.pick(timeline.in_order(rows, column), column, window)
-        values = pd.Series(column.numbers[picked], index=timeline.index(picked))
+        picked, _, _ = timeline.clean(column, window.cut(timeline.observe(column, rows)))
+        values = pd.Series(picked.values, index=timeline.index(picked))
         if index is not None:
             if isinstance(index, pd.DatetimeIndex) != (timeline.times is not None):
                 raise DataError("The returns and the regressors must both have dates, or neither.")

@@ -1,5 +1,6 @@
 """One column of a table as a series of returns, with an account of what was read."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,59 +9,60 @@ import pandas as pd
 from volbayes.arrays import Array, Indices
 from volbayes.errors import DataError
 from volbayes.io import kinds
-from volbayes.io.dates import DAY, spell_date
+from volbayes.io.dates import DAY, Times, spell_date
 from volbayes.io.names import PRICE_ROLES
 from volbayes.io.options import Options, ask, counted, quoted, spelled
 from volbayes.io.prices import find_jumps, relative_rounding
 from volbayes.io.table import Column
-from volbayes.io.timeline import Timeline, Window
+from volbayes.io.timeline import Observations, Timeline, Window
 
 # The Fama-French and CRSP files write these for a missing return.
 MISSING_RETURNS = (-99.99, -999.0)
-# Longer than a market's usual holidays or, for intraday data, than a long weekend.
-LONG_GAP = 14 * DAY
-LONG_INTRADAY_GAP = 5 * DAY
+# Days. Longer than a market's usual holidays or, for intraday data, than a long weekend.
+LONG_GAP = 14
+LONG_INTRADAY_GAP = 5
+MICROSECONDS_A_DAY = 86_400e6
 MOST_NAMED = 5
 
 
 def to_returns(
-    column: Column, timeline: Timeline, rows: Indices, window: Window, options: Options
+    column: Column, timeline: Timeline, rows: Indices | slice, window: Window, options: Options
 ) -> "pd.Series[float]":
-    rows = timeline.in_order(rows, column)
-    # The kind is judged on all dates, so that a short window reads as the whole file does.
-    known = column.numbers[rows]
-    known = known[np.isfinite(known)]
-    rows, empty, repeated = timeline.pick(rows, column, window)
-    if len(rows) == 0:
+    everything = timeline.observe(column, rows)
+    found, empty, repeated = timeline.clean(column, window.cut(everything))
+    if len(found) == 0:
         raise DataError(f"Column {quoted(column.label)} has no values{_within(window)}.")
-    kind = options.kind or kinds.find_kind(column, known)
+    # The kind is judged on all dates, so that a short window reads as the whole file does.
+    kind = options.kind or kinds.find_kind(
+        column, everything.without(~np.isfinite(everything.values)).values
+    )
     column.require_clear_decimals(any_scale=kind == "prices")
     if kind == "returns":
-        present = ~np.isin(column.numbers[rows], MISSING_RETURNS)
-        rows, empty = rows[present], empty + int((~present).sum())
-    if len(rows) < (2 if kind == "prices" else 1):
+        absent = np.logical_or.reduce([found.values == code for code in MISSING_RETURNS])
+        found, empty = found.without(absent), empty + int(absent.sum())
+    if len(found) < (2 if kind == "prices" else 1):
         raise DataError(f"Column {quoted(column.label)} has too few {kind}{_within(window)}.")
 
-    gaps, daily = _find_gaps(timeline, rows)
+    gaps, daily = _find_gaps(found.times)
     notes = [*timeline.table.notes, *gaps]
     if kind == "prices":
-        values, kept, facts = _from_prices(column, timeline, rows, options, notes)
-        what = f"{counted(len(rows), 'price')}, giving {len(values):,} {facts['compounding']}"
-        what += f" return{'s' * (len(values) != 1)} in percent"
+        returns, facts = _from_prices(column, timeline, found, options, notes)
+        made = counted(len(returns), f"{facts['compounding']} return")
+        what = f"{counted(len(found), 'price')}, giving {made} in percent"
     else:
-        values, kept = column.numbers[rows], rows
-        facts, unit = _describe_returns(column, values, daily, options, notes)
-        what = f"{counted(len(rows), 'return')} {unit}"
+        returns = replace(found, values=found.values.copy())  # The caller may change them.
+        facts, unit = _describe_returns(column, found.values, daily, options, notes)
+        what = f"{counted(len(found), 'return')} {unit}"
     span = "no dates"
-    if timeline.times is not None:
-        span = " to ".join(spell_date(time) for time in timeline.times[rows[[0, -1]]])
+    if found.times is not None:
+        span = f"{spell_date(found.times[0])} to {spell_date(found.times[-1])}"
         span += " UTC" if timeline.in_utc else ""
     causes = {"empty": empty, "repeated": repeated, "title or footer": timeline.table.outside}
     skipped = f"{counted(sum(causes.values()), 'row')} skipped"
     if any(causes.values()):
         skipped += f" ({', '.join(f'{count:,} {why}' for why, count in causes.items() if count)})"
 
-    series = pd.Series(values, index=timeline.index(kept), name=column.label, copy=False)
+    series = pd.Series(returns.values, timeline.index(returns), name=column.label, copy=False)
     description = f"Read column {quoted(column.label)}: {what}, {span}, {skipped}."
     series.attrs.update({"description": description, "notes": notes, "kind": kind} | facts)
     return series
@@ -70,30 +72,30 @@ def _within(window: Window) -> str:
     return "" if window.start is None and window.end is None else " between start and end"
 
 
-def _find_gaps(timeline: Timeline, rows: Indices) -> tuple[list[str], bool]:
+def _find_gaps(times: Times | None) -> tuple[list[str], bool]:
     """A note on long gaps, and whether the rows are a day or more apart."""
-    if timeline.times is None or len(rows) < 2:
+    if times is None or len(times) < 2:
         return [], False
-    times = timeline.times[rows]
-    steps = np.diff(times) / DAY
-    sample = steps[:: len(steps) // kinds.ENOUGH + 1]
-    usual = float(np.sort(sample)[(len(sample) - 1) // 2])
-    daily = usual > 0.9  # A change of the clocks shortens a day.
-    count = (steps > max(4 * usual, (LONG_GAP if daily else LONG_INTRADAY_GAP) / DAY)).sum()
+    steps = np.diff(times.view(np.int64))
+    sample = np.sort(steps[:: len(steps) // 200 + 1])
+    usual = sample[(len(sample) - 1) // 2] / MICROSECONDS_A_DAY
+    daily = bool(usual > 0.9)  # A change of the clocks shortens a day.
+    longest_usual = max(4 * usual, LONG_GAP if daily else LONG_INTRADAY_GAP)
+    count = np.count_nonzero(steps > int(longest_usual * MICROSECONDS_A_DAY))
     if count == 0:
         return [], daily
     at = steps.argmax()
     lead = "There is a gap of" if count == 1 else f"There are {count:,} long gaps. The longest is"
     ends = f"from {spell_date(times[at])} to {spell_date(times[at + 1])}"
-    return [f"{lead} {steps[at]:,.0f} days, {ends}."], daily
+    return [f"{lead} {steps[at] / MICROSECONDS_A_DAY:,.0f} days, {ends}."], daily
 
 
 def _from_prices(
-    column: Column, timeline: Timeline, rows: Indices, options: Options, notes: list[str]
-) -> tuple[Array, Indices, dict[str, Any]]:
+    column: Column, timeline: Timeline, found: Observations, options: Options, notes: list[str]
+) -> tuple[Observations, dict[str, Any]]:
     if options.unit == "decimal":
         raise DataError(f"Prices give returns in percent, so {spelled('unit')} does not apply.")
-    prices = column.numbers[rows]
+    prices, rows = found.values, found.rows
     if len(bad := np.flatnonzero(prices <= 0)):
         others = f", and {len(bad) - 1:,} more up to {timeline.place(rows[bad[-1]])}"
         raise DataError(
@@ -111,9 +113,8 @@ def _from_prices(
             text = (
                 f"from {prices[at]:.8g} to {prices[at + 1]:.8g} in {timeline.place(rows[at + 1])}"
             )
-            if timeline.times is not None:
-                gap = timeline.times[rows[at + 1]] - timeline.times[rows[at]]
-                text += f" after a gap of {gap / DAY:,.0f} days" if gap > 6 * LONG_GAP else ""
+            gap = 0 if found.times is None else (found.times[at + 1] - found.times[at]) / DAY
+            text += f" after a gap of {gap:,.0f} days" if gap > 7 * LONG_GAP else ""
             named.append(text)
         more = [f"{len(jumps) - MOST_NAMED:,} more"] if len(jumps) > MOST_NAMED else []
         return "; ".join(named + more)
@@ -129,14 +130,16 @@ def _from_prices(
         notes.append(f"{verb} {counted(len(splits), 'split-like jump')}: {name(splits)}.")
     if len(large):
         notes.append(f"Kept {counted(len(large), 'large, isolated move')}: {name(large)}.")
-    dropped = splits if options.jumps == "drop" else splits[:0]
+    dropped = np.zeros(len(changes), dtype=bool)
+    dropped[splits] = options.jumps == "drop"
     facts = {
         "unit": "percent",
         "compounding": "simple" if options.simple else "log",
         "rounding": 100 * relative_rounding(prices),
     }
-    values = 100 * (np.expm1(changes) if options.simple else changes)
-    return np.delete(values, dropped), np.delete(rows[1:], dropped), facts
+    values = np.expm1(changes) if options.simple else changes
+    values *= 100
+    return replace(found[1:], values=values).without(dropped), facts
 
 
 def _describe_returns(

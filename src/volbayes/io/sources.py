@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import sys
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from volbayes import limits
@@ -29,6 +31,8 @@ COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+# Small enough for the cache of a processor.
+BLOCK = 1 << 18
 ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
@@ -54,13 +58,13 @@ def _read_raw(source: Source) -> bytes:
         path = Path(source).expanduser()
         _require_size(path.stat().st_size)
         with path.open("rb") as file:
-            return _read_raw(file)
+            return file.read() if path.is_file() else _read_raw(file)
     if not hasattr(source, "read"):
         raise DataError(f"Expected a path or an open file, not a {type(source).__name__}.")
     # A pipe does not state its size, so it is counted as it comes.
     content = io.BytesIO()
-    while block := source.read(1 << 22):
-        content.write(block.encode() if isinstance(block, str) else block)
+    while block := source.read(BLOCK):
+        content.write(block.encode(errors="replace") if isinstance(block, str) else block)
         _require_size(content.tell())
     return content.getvalue()
 
@@ -96,8 +100,15 @@ def require_rows(count: int) -> None:
         raise DataError(f"The file has {count:,} rows; the limit is {limits.MAX_OBSERVATIONS:,}.")
 
 
+def count_lines(data: bytes) -> int:
+    # NumPy compares a block at a time, several times as fast as bytes.count.
+    codes, end = np.frombuffer(data, np.uint8), ord("\n" if b"\n" in data else "\r")
+    blocks = range(0, len(codes), BLOCK)
+    return sum(int(np.count_nonzero(codes[at : at + BLOCK] == end)) for at in blocks)
+
+
 def decode(data: bytes, encoding: str | None) -> str:
-    """The text of a file, with plain line ends."""
+    """The text of a file, with lines that end in LF or CR LF."""
     if encoding is None:
         from charset_normalizer import from_bytes
 
@@ -112,8 +123,11 @@ def decode(data: bytes, encoding: str | None) -> str:
         except (LookupError, UnicodeError) as why:
             raise DataError(f"Cannot read the file as {quoted(encoding)}: {why}.") from why
     # The parser would cut a cell short at a NUL.
-    text = text.lstrip("\ufeff").rstrip("\x00\x1a").replace("\x00", "\ufffd")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    text = text.lstrip("\ufeff").rstrip("\x00\x1a")
+    text = text.replace("\x00", "\ufffd") if "\x00" in text else text
+    # A lone CR ends lines on old Macs. The others are left, as a copy costs as much as the parse.
+    lone = re.search(r"\r[^\n]", text[:BLOCK]) is not None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if lone else text
 
 
 def read_sheets(data: bytes, wanted: str | None) -> dict[str, str]:

@@ -1,8 +1,6 @@
 """A file of any format as named columns of cells, each of which knows its row."""
 
-import io
 import re
-import warnings
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,12 +13,12 @@ import pandas as pd
 from volbayes.arrays import Array, Indices
 from volbayes.errors import DataError
 from volbayes.io import sources
+from volbayes.io.cells import parse_cells, too_many_cells
 from volbayes.io.layout import (
     BLANK,
     DATE,
     NUMBER,
     SAMPLE_ROWS,
-    Layout,
     cell_type,
     find_layout,
     rank_names,
@@ -30,7 +28,7 @@ from volbayes.io.numbers import MISSING, decimal_mark, fitting_marks, parse_numb
 from volbayes.io.options import Options, ask, quoted, spelled
 
 # A spreadsheet that expects semicolons takes each row for one cell, and saves it so.
-_QUOTED_WHOLE = re.compile(r'(?=.*[^\W\d].*,)(?:"(?:[^"\n]|"")*";*\n){4}')
+_QUOTED_WHOLE = re.compile(r'(?=.*[^\W\d].*,)(?:"(?:[^"\n]|"")*";*\r?\n){4}')
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,8 @@ class Column:
         if self.cells.dtype.kind == "M":
             return DATE
         if self.cells.dtype.kind in "fiu":
-            return BLANK if np.isnan(self.numbers).all() else NUMBER
+            cells = self.cells.array
+            return BLANK if pd.isna(cells[-1]) and pd.isna(cells).all() else NUMBER
         found = Counter(map(cell_type, self.sample)).most_common(1)
         return found[0][0] if found else BLANK
 
@@ -78,7 +77,7 @@ class Column:
     def numbers(self) -> Array:
         """The values: NaN where one is missing, infinity where a cell is no number."""
         if self.cells.dtype.kind in "fiu":
-            return self.cells.to_numpy(dtype=float, na_value=np.nan)
+            return self.cells.to_numpy(dtype=float)
         if self.cells.dtype.kind == "M":
             return np.full(len(self.cells), np.inf)
         codes, cells, mark = self._distinct
@@ -107,6 +106,10 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)
+
+    @cached_property
+    def positions(self) -> Indices:
+        return np.arange(len(self))
 
     @cached_property
     def filled_rows(self) -> Indices:
@@ -147,7 +150,7 @@ def read_table(source: sources.Source, options: Options) -> Table:
         return _from_workbook(data, options)
     if parquet:
         return _from_frame(sources.read_parquet(data), options)
-    sources.require_rows((data.count(b"\n") or data.count(b"\r")) - 1)
+    sources.require_rows(sources.count_lines(data) - 1)
     return _from_text(sources.decode(data, options.encoding), options)
 
 
@@ -182,57 +185,18 @@ def _from_frame(frame: pd.DataFrame, options: Options) -> Table:
 
 def _from_text(text: str, options: Options) -> Table:
     if _QUOTED_WHOLE.match(text):
-        text = re.sub(r'(?m)^"(.*)";*$', r"\1", text).replace('""', '"')
+        text = re.sub(r'(?m)^"(.*)";*\r?$', r"\1", text).replace('""', '"')
     layout = find_layout(text, options.decimal)
     header = layout.header
-    frame = _parse(text[layout.body], layout, header[0] if header else [])
+    frame = parse_cells(text, layout)
     table = Table(
         _name_columns(frame, header, layout.decimal), layout.first_row, layout.outside, layout.notes
     )
     # An unquoted 1,234.5 spills into the next cell and shifts the rest of its row.
     for column in table.columns[len(header[0]) if header else layout.width :]:
         if column.type != BLANK and (header or column.type == NUMBER):
-            raise _too_many_cells(table.row(np.argmax(column.cells.notna().to_numpy())))
+            raise too_many_cells(table.first_row + int(column.cells.notna().argmax()))
     return table
-
-
-def _too_many_cells(row: str) -> DataError:
-    return DataError(
-        f"There are more cells in {row} than the table has columns. "
-        "A number or a date that holds the separator needs quotes around it."
-    )
-
-
-def _parse(body: str, layout: Layout, names: list[str]) -> pd.DataFrame:
-    # One spare column takes a separator at the end of some rows.
-    positions = range(max(layout.width, len(names)) + 1)
-    # A ticker may be 000001 or NA.
-    tickers = [position for position, name in enumerate(names) if role(name) is Role.TICKER]
-    missing: Any = MISSING
-    if tickers:
-        missing = {position: [""] if position in tickers else MISSING for position in positions}
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            return pd.read_csv(
-                io.BytesIO(body.encode(errors="replace")),
-                sep=r"\s+" if layout.separator == " " else layout.separator,
-                names=positions,
-                index_col=False,
-                dtype=dict.fromkeys(tickers, str) if layout.decimal else str,
-                decimal=layout.decimal or ".",
-                na_values=missing,
-                keep_default_na=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                low_memory=False,
-            )
-    except (pd.errors.ParserError, pd.errors.ParserWarning) as why:
-        found = re.search(r"(?:line|row) (\d+)", str(why))
-        row = layout.first_row + (int(found[1]) - 1 if found else 0)
-        if "EOF inside string" in str(why):
-            raise DataError(f"A quote that opens in row {row + 1} is never closed.") from why
-        raise _too_many_cells(f"row {row}") from why
 
 
 def _fill_right(row: list[str]) -> list[str]:

@@ -1,12 +1,13 @@
 """Which date and which ticker each row of a table belongs to."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from volbayes.arrays import Array, Indices
+from volbayes.arrays import Array, Indices, Mask
 from volbayes.errors import DataError
 from volbayes.io import dates
 from volbayes.io.dates import Times, spell_date
@@ -21,6 +22,27 @@ PROBE_ROWS = 200
 _CALENDAR = (("year", "jahr", "年"), ("month", "monat", "月"), ("day", "tag", "日"))
 
 
+@dataclass(frozen=True)
+class Observations:
+    """Some of a column's values, with the row and the time of each."""
+
+    rows: Indices
+    values: Array
+    times: Times | None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, key: slice | Indices | Mask) -> "Observations":
+        times = None if self.times is None else self.times[key]
+        return Observations(self.rows[key], self.values[key], times)
+
+    def without(self, unwanted: Mask) -> "Observations":
+        count = int(np.count_nonzero(unwanted))
+        # None, or only the first few, as in a series that starts late: nothing need be copied.
+        return self[count:] if unwanted[:count].all() else self[~unwanted]
+
+
 @dataclass(frozen=True, eq=False)
 class Timeline:
     """The time of each row. Without dates, `times` is None and rows keep their order."""
@@ -31,52 +53,56 @@ class Timeline:
     in_utc: bool = False
 
     def place(self, row: int | np.intp) -> str:
-        dated = self.times is not None and not np.isnat(self.times[row])
-        when = f" ({spell_date(self.times[row])})" if dated and self.times is not None else ""
+        when = "" if self.times is None else f" ({spell_date(self.times[row])})"
         return self.table.row(row) + when
 
-    def index(self, rows: Indices) -> pd.Index:
-        if self.times is not None:
-            return pd.DatetimeIndex(self.times[rows], name="date")
-        rows = np.searchsorted(self.table.filled_rows, rows)  # Blank lines are not counted.
+    def index(self, found: Observations) -> pd.Index:
+        if found.times is not None:
+            return pd.DatetimeIndex(np.ascontiguousarray(found.times), name="date", copy=False)
+        rows = np.searchsorted(self.table.filled_rows, found.rows)  # Blank lines are not counted.
         unbroken = len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1
         return pd.RangeIndex(rows[0], rows[-1] + 1) if unbroken else pd.Index(rows)
 
-    def in_order(self, rows: Indices, column: Column) -> Indices:
-        """The rows that have a date, oldest first. A value without a date is refused."""
-        if self.times is None:
-            return rows
-        undated = np.isnat(self.times[rows])
-        for row in rows[undated & np.isfinite(column.numbers[rows])][:1]:
+    def observe(self, column: Column, rows: Indices | slice) -> Observations:
+        """A column's values in these rows, oldest first. One without a date is refused."""
+        found = Observations(self.table.positions, column.numbers, self.times)[rows]
+        if found.times is None:
+            return found
+        undated = np.isnat(found.times)
+        for row in found.rows[undated][np.isfinite(found.values[undated])][:1]:
             cell = self.columns[0].cells.iloc[row]
-            found = "no date" if pd.isna(cell) else f"{quoted(cell)}, which is not a date,"
+            what = "no date" if pd.isna(cell) else f"{quoted(cell)}, which is not a date,"
             raise DataError(
-                f"Column {quoted(self.columns[0].label)} has {found} in {self.table.row(row)}."
+                f"Column {quoted(self.columns[0].label)} has {what} in {self.table.row(row)}."
             )
-        rows = rows[~undated]
-        return rows[np.argsort(self.times[rows].view(np.int64), kind="stable")]
+        found = found.without(undated)
+        ticks = np.asarray(found.times).view(np.int64)
+        if (ticks[1:] >= ticks[:-1]).all():
+            return found
+        newest_first = (ticks[1:] < ticks[:-1]).all()
+        return found[::-1] if newest_first else found[np.argsort(ticks, kind="stable")]
 
-    def pick(self, rows: Indices, column: Column, window: "Window") -> tuple[Indices, int, int]:
-        """Of rows in order, those in the window with a value, and counts of empty and repeated."""
-        rows = window.cut(rows, self.times)
-        values = column.numbers[rows]
-        for row in rows[np.isinf(values)][:1]:
+    def clean(self, column: Column, found: Observations) -> tuple[Observations, int, int]:
+        """One number a date, and how many rows were empty and how many repeated."""
+        for row in found.rows[np.isinf(found.values)][:1]:
             raise DataError(
                 f"Column {quoted(column.label)} has {quoted(column.cells.iloc[row])}, which is "
                 f"not a number, in {self.place(row)}."
             )
-        filled = rows[~np.isnan(values)]
-        if self.times is None:
-            return filled, len(rows) - len(filled), 0
-        times, values = self.times[filled], column.numbers[filled]
-        repeats = np.flatnonzero(times[1:] == times[:-1])
-        for at in repeats[values[repeats] != values[repeats + 1]][:1]:
+        filled = found.without(np.isnan(found.values))
+        rows, values, times = filled.rows, filled.values, filled.times
+        if times is None or len(times) == 0:
+            return filled, len(found) - len(filled), 0
+        ticks = times.view(np.int64)
+        repeated = np.append(False, ticks[1:] == ticks[:-1])
+        repeats = np.flatnonzero(repeated)
+        for at in repeats[values[repeats] != values[repeats - 1]][:1]:
             raise DataError(
                 f"The date {spell_date(times[at])} is duplicated with different values in column "
-                f"{quoted(column.label)}: {values[at]:.12g} in {self.table.row(filled[at])} and "
-                f"{values[at + 1]:.12g} in {self.table.row(filled[at + 1])}."
+                f"{quoted(column.label)}: {values[at - 1]:.12g} in {self.table.row(rows[at - 1])} "
+                f"and {values[at]:.12g} in {self.table.row(rows[at])}."
             )
-        return np.delete(filled, repeats + 1), len(rows) - len(filled), len(repeats)
+        return filled.without(repeated), len(found) - len(filled), len(repeats)
 
 
 @dataclass(frozen=True)
@@ -96,20 +122,19 @@ class Window:
             raise DataError(f"The start, {options.start}, is after the end, {options.end}.")
         return cls(start, end)
 
-    def cut(self, rows: Indices, times: Times | None) -> Indices:
-        if (self.start is None and self.end is None) or len(rows) == 0:
-            return rows
-        if times is None:
+    def cut(self, found: Observations) -> Observations:
+        if (self.start is None and self.end is None) or len(found) == 0:
+            return found
+        if (times := found.times) is None:
             raise DataError(f"The file has no dates for {spelled('start')} or {spelled('end')}.")
-        times = times[rows]
         first = 0 if self.start is None else np.searchsorted(times, self.start)
-        last = len(rows) if self.end is None else np.searchsorted(times, self.end, "right")
+        last = len(found) if self.end is None else np.searchsorted(times, self.end, "right")
         if first >= last:
             raise DataError(
                 f"No row lies between {spelled('start')} and {spelled('end')}: the dates run "
                 f"from {spell_date(times[0])} to {spell_date(times[-1])}."
             )
-        return rows[first:last]
+        return found[first:last]
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +157,10 @@ class Calendar:
         index_roles = (Role.UNKNOWN, Role.COUNTER, Role.DATE)
         leading = column.position == 0 or (column.position < 3 and column.role in index_roles)
         probe = column.numbers[:PROBE_ROWS]
-        if not leading or (column.name and np.nan_to_num(probe).max() < 1e7 and len(probe) < 10):
+        # No price is as large as the milliseconds since 1970.
+        if not (leading or (column.role is Role.UNKNOWN and probe[0] > 1e12)):
+            return False
+        if column.name and len(probe) < 10 and not probe[0] > 1e7:
             return False
         beside = (other.type == NUMBER for other in self.table.columns if other is not column)
         return dates.numbered_dates(probe, named=False) is not None and any(beside)
@@ -194,7 +222,7 @@ class Calendar:
                 return Timeline(self.table, tuple(filter(None, parts)), found[0])
         for column in self.table.columns:
             # Reading on without them would get a newest-first file backwards.
-            if column.role is Role.DATE and is_generic(column.name) and _hides_order(column):
+            if _hides_order(column):
                 raise self._unreadable(column)
         return Timeline(self.table)
 
@@ -213,9 +241,12 @@ def _named_as_dates(column: Column) -> bool:
 
 
 def _hides_order(column: Column) -> bool:
+    """Whether a column seems to hold dates, although they cannot be read."""
+    named = _named_as_dates(column) and is_generic(column.name)
     if column.type == NUMBER:
-        return _named_as_dates(column) and bool((np.diff(column.numbers) < 0).any())
-    return column.type == TEXT
+        return named and bool((column.numbers[1:] < column.numbers[:-1]).any())
+    shaped = column.position == 0 and all(re.match(r"\d+[-./年月]\w", c) for c in column.sample)
+    return column.type == TEXT and (named or (shaped and column.role is not Role.TICKER))
 
 
 def _is_numbered_clock(values: Array) -> bool:
