@@ -56,6 +56,13 @@ def test_a_column_of_times_joins_the_dates(clocks):
     assert returns.index.strftime("%d %H:%M").tolist() == ["01 09:30", "01 15:00"]
 
 
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Europe/Berlin"])
+def test_daily_rows_keep_their_local_dates_beside_a_live_quote(zone):
+    days = pd.date_range("2024-03-15", periods=30)
+    stamps = [*days.tz_localize(zone), pd.Timestamp("2024-04-15 11:30", tz=zone)]
+    assert read(stamps).index[:-1].tolist() == days.tolist()
+
+
 def test_unclear_dates_stop_until_the_order_is_given():
     stamps = ["01/02/2024", "02/02/2024", "05/02/2024"]
     with pytest.raises(DataError, match=r"ambiguous.*--date-order.*'day-first', 'month-first'"):

@@ -152,6 +152,7 @@ UNDATED = {
     "thousands": "close\n" + rows("{c:,}"),
     "row numbers": rows("{n},{c}"),
     "pandas": ",0\n" + rows("{n},{c}"),
+    "years as labels": "year,close\n" + rows("{d:%Y},{c}"),
     "days counted": "day,price\n" + rows("{n},{c}"),
     "bars": rows("{o} {h} {l} {c}"),
 }

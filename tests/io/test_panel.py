@@ -35,6 +35,12 @@ def test_numeric_codes_are_names(save):
     assert_right(read_panel(save(wide.to_csv(date_format="%Y%m%d"))), wide)
 
 
+def test_a_long_table_of_numbered_series(save):
+    wide = WIDE.iloc[:, 3:6].set_axis(["1", "2", "3"], axis="columns")
+    long = wide.reset_index().melt("date", var_name="id", value_name="x")
+    assert_right(read_panel(save(long.to_csv(index=False))), wide)
+
+
 @pytest.mark.parametrize("by", ["date", "ticker"])
 def test_a_long_table(by, save):
     long = WIDE.reset_index().melt("date", var_name="ticker", value_name="close").dropna()

@@ -56,6 +56,14 @@ def test_encodings(name, encoding, save):
     assert_right(returns)
 
 
+def test_a_long_file_may_change_its_spelling_far_from_the_top(save):
+    index = pd.date_range("2020-01-01", periods=300_000, freq="min", name="date")
+    text = pd.DataFrame({"close": 999.5}, index).to_csv(sep=";", decimal=",")
+    returns = read_returns(save(text + "31.12.2020 10:00;1.000,5\n"))
+    assert returns.abs().sum() == pytest.approx(100 * np.log(1000.5 / 999.5))
+    assert returns.index[-1] == pd.Timestamp("2020-12-31 10:00")
+
+
 def test_the_encoding_can_be_overruled(save):
     path = save(TEXT.replace("close", "收盤價"), encoding="big5")
     assert read_returns(path, encoding="big5").name == "收盤價"

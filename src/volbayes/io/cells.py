@@ -44,7 +44,9 @@ def parse_cells(text: str, layout: Layout) -> pd.DataFrame:
     marks = list(MISSING)
 
     def read(width: int, **settings: Any) -> pd.DataFrame:
-        missing = {at: [""] if at in tickers else marks for at in range(width)}
+        missing: dict[Any, list[str]] = {
+            at: [""] if at in tickers else marks for at in range(width)
+        }
         stream: Any = _Excerpt(text, layout.body)
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)

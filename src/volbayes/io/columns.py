@@ -30,7 +30,7 @@ def _numbers_rows(column: Column) -> bool:
     values = column.numbers[:PROBE_ROWS]
     values = values[np.isfinite(values)]
     if column.role is Role.DATE or column.role is Role.COUNTER or not column.name:
-        rising = len(values) > 2 and is_sorted(values) and values[0] != values[-1]
+        rising = len(values) > 2 and is_sorted(values) and bool(np.diff(values).all())
         return rising and (column.role is Role.DATE or bool((values % 1 == 0).all()))
     return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 

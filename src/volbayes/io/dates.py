@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from volbayes.arrays import Array
+from volbayes.arrays import Array, Mask
 from volbayes.errors import DataError
 from volbayes.io.names import plain
 from volbayes.io.numbers import tidy
@@ -178,6 +178,11 @@ def _spans(seconds: Array) -> Spans:
     return np.round(seconds * 1e6).astype("timedelta64[us]")
 
 
+def _is_daily(at_midnight: Mask) -> bool:
+    """Daily prices, but for today's, are stamped at local midnight: in UTC, maybe a day early."""
+    return bool(at_midnight.sum() > 0.9 * len(at_midnight))
+
+
 def parse_clocks(cells: "pd.Series[Any]") -> Spans:
     """Times of day, as 9:30 PM or as the numbers 213000 and 2130, in UTC if they name a zone."""
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
@@ -187,16 +192,18 @@ def parse_clocks(cells: "pd.Series[Any]") -> Spans:
         width = 6 if max(map(len, clocks)) > 4 else 4
         clocks = [":".join(re.findall("..", clock.zfill(width))) for clock in clocks]
     local, ahead = np.array([_parse_clock(clock) for clock in clocks]).T
-    # A daily price is stamped at local midnight, and in UTC might fall on the day before.
-    return _spans(local - ahead if (local > 0).any() else local)[codes]
+    return _spans(local if _is_daily(local[codes[:1000]] == 0) else local - ahead)[codes]
 
 
 def parse_dates(cells: "pd.Series[Any]", order: str | None) -> tuple[Times, bool]:
     """The times in a column of text or timestamps, NaT where there is none, and whether in UTC."""
     if cells.dtype.kind == "M":
         index = pd.DatetimeIndex(cells)
-        zoned = index.tz is not None and not index[:1000].dropna().is_normalized
-        index = index.tz_convert(None) if zoned else index.tz_localize(None) if index.tz else index
+        if index.tz is None:
+            return _plausible(index.to_numpy()), False
+        local = index[:1000].dropna().tz_localize(None)
+        zoned = not _is_daily(local == local.normalize())
+        index = index.tz_convert(None) if zoned else index.tz_localize(None)
         return _plausible(index.to_numpy()), zoned
     first = cells.head(100).dropna()
     text = cells.fillna("")
@@ -208,7 +215,8 @@ def parse_dates(cells: "pd.Series[Any]", order: str | None) -> tuple[Times, bool
         clocks = parse_clocks(text.str.replace(rf"^.*?({_CLOCK}).*$|^.*$", r"\1", regex=True))
         text = text.str.replace(f"T?{_CLOCK}", " ", regex=True)
     codes, days = pd.factorize(text)
-    zoned = bool(clocks.any()) and any(_ZONE.search(cell) for cell in first)
+    daily = _is_daily(clocks[:1000] == np.timedelta64(0, "us"))
+    zoned = not daily and any(_ZONE.search(cell) for cell in first)
     return _parse_days(days.tolist(), order)[codes] + clocks, zoned
 
 

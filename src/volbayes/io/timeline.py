@@ -149,6 +149,8 @@ class Calendar:
         return [column for column in self.table.columns if self._holds_dates(column)]
 
     def _holds_dates(self, column: Column) -> bool:
+        if column.role is Role.TICKER:
+            return False
         if column.type != NUMBER:
             return column.type == DATE
         if _named_as_dates(column):
@@ -202,8 +204,9 @@ class Calendar:
         if found is None:
             raise self._unreadable(column)
         times, in_utc = found
-        for clock in self.table.columns[max(column.position - 1, 0) : column.position + 3]:
-            numbered = clock.role is Role.DATE and clock.type == NUMBER and clock is not column
+        nearby = self.table.columns[max(column.position - 1, 0) : column.position + 3]
+        for clock in self.table.columns if len(self.candidates) == 1 else nearby:
+            numbered = _named_as_dates(clock) and clock.type == NUMBER and clock is not column
             if clock.type == CLOCK or (numbered and _is_numbered_clock(clock.numbers)):
                 days = times.astype("datetime64[D]")
                 if not (times > days).any():
@@ -218,7 +221,8 @@ class Calendar:
         if parts[0] is not None:
             year, month, day = (1 if part is None else part.numbers for part in parts)
             found = dates.numbered_dates(np.asarray(year * 10_000 + month * 100 + day), named=True)
-            if found is not None:
+            # A year that labels many rows is no date.
+            if found is not None and (all(parts) or pd.Index(found[0]).is_unique):
                 return Timeline(self.table, tuple(filter(None, parts)), found[0])
         for column in self.table.columns:
             # Reading on without them would get a newest-first file backwards.
@@ -272,10 +276,10 @@ def find_tickers(
         return min(groups, key=lambda group: len(group[1]), default=None)
     for column in coded + named:
         codes, names = pd.factorize(column.cells)
-        distinct_pairs = len(pd.unique(keys * (len(names) + 1) + codes[dated]))
-        if 1 < len(names) <= len(keys) / 2 and (
-            column in coded or distinct_pairs > 0.9 * len(keys)
-        ):
+        if not 1 < len(names) <= len(keys) / 2:
+            continue
+        # Under any other name, a column shows itself by telling the rows of each date apart.
+        if column in coded or len(pd.unique(keys * len(names) + codes[dated])) > 0.9 * len(keys):
             return column, _rows_by_name(column, timeline.times)
     return None
 
