@@ -12,7 +12,10 @@ from volbayes.mcmc.target import Target
 _NEGLIGIBLE_LOG_MASS = 12.0
 # Summits closer than this, in standard deviations, are one mode.
 _SAME_MODE_DISTANCE = 1.5
+_MAX_MODES = 8
 _CURVATURE_STEP = 1e-4
+_MAX_WIDENINGS = 4
+_MAX_SHORTENINGS = 4
 
 
 @dataclass(frozen=True)
@@ -30,18 +33,37 @@ class Mode:
 
 
 def hessian(target: Target, point: Array, steps: Array | float = _CURVATURE_STEP) -> Array:
-    """Return the log density's second derivatives, by central differences of its gradient."""
-    shifts = np.eye(target.dimension) * steps
-    _, gradients = target.log_density_and_gradient(np.concatenate([point + shifts, point - shifts]))
-    slopes = (gradients[: target.dimension] - gradients[target.dimension :]) / (2 * steps)
+    """Return the log density's second derivatives, by central differences of its gradient.
+
+    A step that would cross a wall of zero density is shortened until it does not.
+    """
+    dimension = target.dimension
+    sizes = np.ones((dimension, 1)) * np.reshape(steps, (-1, 1))
+    for _ in range(_MAX_SHORTENINGS):
+        shifts = np.eye(dimension) * sizes
+        values, gradients = target.log_density_and_gradient(point + np.vstack([shifts, -shifts]))
+        slopes: Array = (gradients[:dimension] - gradients[dimension:]) / (2 * sizes)
+        if values.min() > -np.inf:
+            break
+        sizes[(values == -np.inf).reshape(2, -1).any(axis=0)] /= 8
     return (slopes + slopes.T) / 2
 
 
-def laplace_covariance(target: Target, point: Array) -> Array:
-    """Return the inverse curvature, made positive definite where the point is no maximum."""
-    curvature = -hessian(target, point)
-    diagonal = np.abs(curvature.diagonal())
-    scale = 1 / np.sqrt(np.where(diagonal > 1e-12, diagonal, 1.0))
+def laplace_covariance(target: Target, point: Array, steps: Array | None = None) -> Array:
+    """Return the inverse curvature, made positive definite where the point is no maximum.
+
+    Unless `steps` are given, they grow to near each coordinate's conditional sd. A summit often
+    sits on a kink, such as that of an absolute residual, where short steps see only the kink.
+    """
+    sizes = np.full(target.dimension, _CURVATURE_STEP) if steps is None else steps
+    for _ in range(_MAX_WIDENINGS if steps is None else 1):
+        curvature = -hessian(target, point, sizes)
+        diagonal = np.abs(curvature.diagonal())
+        scale = 1 / np.sqrt(np.where(diagonal > 1e-12, diagonal, 1.0))
+        wanted = np.minimum(scale, np.maximum(np.abs(point), 1.0)) / 2
+        if (wanted < 2 * sizes).all():
+            break
+        sizes = wanted
     scales = np.outer(scale, scale)
     eigenvalues, axes = np.linalg.eigh(curvature * scales)
     covariance: Array = (axes / np.maximum(np.abs(eigenvalues), 1e-6)) @ axes.T * scales
@@ -68,7 +90,8 @@ def climb(
     # Without a guess, the first steps only learn the curvature, and expected gains mean little.
     learning = target.dimension + 1 if inverses is None else 0
     if inverses is None:
-        covariance = laplace_covariance(target, points[np.argmax(values)])
+        short = np.full(target.dimension, _CURVATURE_STEP)
+        covariance = laplace_covariance(target, points[np.argmax(values)], short)
         inverses = np.tile(np.diag(covariance.diagonal()), (len(points), 1, 1))
     inverses = inverses.copy()
     lengths = np.full(len(points), 0.5 if learning else 1.0)
@@ -108,7 +131,7 @@ def find_modes(
     points, values = climb(target, target.starting_points(starts, rng), progress=progress)
     modes: list[Mode] = []
     open_lanes = values >= values.max() - 2 * _NEGLIGIBLE_LOG_MASS
-    while open_lanes.any():
+    while open_lanes.any() and len(modes) < _MAX_MODES:
         lane = np.argmax(np.where(open_lanes, values, -np.inf))
         mode = Mode(points[lane], float(values[lane]), laplace_covariance(target, points[lane]))
         modes.append(mode)

@@ -26,6 +26,7 @@ class Outposts:
     def __init__(self, target: Target, mode: Mode) -> None:
         self._target, self._mode = target, mode
         self._approximations: dict[int, Mode] = {}
+        self._steps = 0.5 / np.sqrt(np.linalg.inv(mode.covariance).diagonal())
         # Moving one coordinate takes the others along their regression on it.
         regressions = mode.covariance / np.sqrt(mode.covariance.diagonal())[:, None]
         moves = _STRIDE * np.concatenate([regressions, -regressions])
@@ -47,7 +48,7 @@ class Outposts:
     def approximation(self, index: int) -> Mode:
         """Return a Gaussian for the mass around one point, reaching to about its neighbours."""
         if index not in self._approximations:
-            local = laplace_covariance(self._target, self.points[index])
+            local = laplace_covariance(self._target, self.points[index], self._steps)
             widest = (0.8 * _STRIDE) ** 2 * self._mode.covariance
             covariance = local @ np.linalg.solve(local + widest, widest)
             self._approximations[index] = Mode(

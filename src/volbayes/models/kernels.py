@@ -17,7 +17,8 @@ from volbayes.simd import Derivative, Kernel, Loop, Value, lane_inputs, shared_i
 Quantity = Literal["mean", "variance", "residual", "log_density", "wide_probability"]
 
 (FIRST_VARIANCE,) = shared_inputs(1)
-# The likelihood alone has a small state and large batches, and runs a tenth faster this wide.
+# Without a gradient the state is small and the batches large. This width runs the default model
+# a tenth faster, and EGARCH, whose every step waits for an exponential, three times as fast.
 _WIDE = 32
 
 

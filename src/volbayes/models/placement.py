@@ -84,7 +84,7 @@ class Placement:
             self.require_positive(override.low - within[0], within[1] - override.low)
             value = override.low
         else:
-            limits = _overlap(within, self._supports[name]) if override else within
+            limits = overlap(within, self._supports[name]) if override else within
             value = self._next(default, limits, lambda known: known[name], override)
             if not override:
                 self.defaults[name] = Placed(value, default, self._supports[name])
@@ -182,7 +182,7 @@ class Placement:
     ) -> Value:
         """Spend one coordinate on a quantity, which `recover` computes from known parameters."""
         prior = override or default
-        low, high = _overlap((prior.low, prior.high), within)
+        low, high = overlap((prior.low, prior.high), within)
         width = default.high - default.low if is_finite(default.high) else default.size
         interval = Interval(low, high, default.low + width / 2, width, default.size)
         if self._known is None:
@@ -209,7 +209,9 @@ def partial_autocorrelations(coefficients: Sequence[Value]) -> list[Value]:
     return partials[::-1]
 
 
-def _overlap(first: tuple[Value, Value], second: tuple[Value, Value]) -> tuple[Value, Value]:
+def overlap(first: tuple[Value, Value], second: tuple[Value, Value]) -> tuple[Value, Value]:
+    """Return the part that two intervals share."""
+
     def tighter(a: Value, b: Value, choose: Callable[[Value, Value], Value]) -> Value:
         if is_finite(a) and is_finite(b):
             return choose(a, b)
