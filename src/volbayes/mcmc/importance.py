@@ -204,9 +204,12 @@ class Adaptation:
         self._guards = []
         for _ in range(min(_MAX_GUARDS, len(outposts.points))):
             log_weights = outposts.log_densities - self.proposal.log_density(outposts.points.T)
-            if log_weights.max() - log_integral < math.log(_GUARDED_WEIGHT):
+            neglected = log_weights - log_integral > math.log(_GUARDED_WEIGHT)
+            if not neglected.any():
                 break
-            local = outposts.approximation(int(log_weights.argmax()))
+            # Halfway between the most neglected outpost and the one with the most mass.
+            urgency = np.where(neglected, log_weights / 2 + outposts.log_densities, -np.inf)
+            local = outposts.approximation(int(urgency.argmax()))
             log_mass = local.log_mass + len(local.point) / 2 * math.log(2 * math.pi) - log_integral
             share = min(max(math.exp(min(log_mass, 0.0)), _GUARD_SHARES[0]), _GUARD_SHARES[1])
             self._guards.append((local, share))

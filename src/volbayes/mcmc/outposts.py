@@ -13,11 +13,9 @@ from volbayes.mcmc.target import Target
 # Each stage moves a coordinate this many sd, over which a Gaussian profile falls by 4.5.
 _STRIDE = 3.0
 _STAGES = 5
-_CLIMB_STEPS = 4
-# A profile is followed until it has fallen this far, and past the first stage only if it has
-# fallen more slowly than a Gaussian's would.
+_CLIMB_STEPS = 5
+# A profile is followed until it has fallen this far; the mass beyond is about 1e-4.
 _DEEPEST_FALL = 9.0
-_GAUSSIAN_FALL = 0.85 * _STRIDE**2 / 2
 
 
 class Outposts:
@@ -31,17 +29,16 @@ class Outposts:
         regressions = mode.covariance / np.sqrt(mode.covariance.diagonal())[:, None]
         moves = _STRIDE * np.concatenate([regressions, -regressions])
         held = mode.covariance - moves[:, :, None] * moves[:, None, :] / _STRIDE**2
-        points, deepest = np.tile(mode.point, (len(moves), 1)), _GAUSSIAN_FALL
+        points = np.tile(mode.point, (len(moves), 1))
         found, heights = [], []
         for _ in range(_STAGES):
             summits, values = climb(target, points + moves, 0.1, _CLIMB_STEPS, inverses=held)
-            alive = values > mode.log_density - deepest
+            alive = values > mode.log_density - _DEEPEST_FALL
             found.append(summits[alive])
             heights.append(values[alive])
             if not alive.any():
                 break
             points, moves, held = summits[alive], (summits - points)[alive], held[alive]
-            deepest = _DEEPEST_FALL
         self.points: Array = np.concatenate(found)
         self.log_densities: Array = np.concatenate(heights)
 
