@@ -15,6 +15,10 @@ from volbayes.mcmc.sampler import Setup
 from volbayes.mcmc.settings import require_between
 from volbayes.mcmc.target import Target
 
+# The usual 0.8 suits a normal density; on skewed ones, shorter steps gave more ESS per second.
+_ACCEPTANCE = 0.9
+# This share of trajectories take steps this much shorter, to reach into thin ridges.
+_FINE_SHARE, _FINE_STEP = 0.2, 0.25
 # No trajectory recovers from an energy error this large.
 _DIVERGENCE = 100.0
 # More divergences than this share point to a region that the steps cannot enter.
@@ -48,7 +52,7 @@ class HMC(LocalSampler):
     """Leapfrog steps in a trajectory."""
     metric: Literal["dense", "diagonal", "identity"] = "dense"
     target_acceptance: float | None = None
-    """By default 0.8, and raised if trajectories diverge."""
+    """By default 0.9, and raised if trajectories diverge."""
 
     def __post_init__(self) -> None:
         if self.step_size is not None:
@@ -88,7 +92,7 @@ class HamiltonianChains(LocalChains):
         self.first_window = 8 + 100 // self.lanes
         self.step_size = StepSize(
             settings.step_size or 0.8 / self.dimension**0.25,
-            settings.target_acceptance or 0.8,
+            settings.target_acceptance or _ACCEPTANCE,
             math.inf if settings.metric == "identity" else _LONGEST_STEP,
         )
         self.step_sizes = [self.step_size]
@@ -127,6 +131,8 @@ class HamiltonianChains(LocalChains):
         """Return each lane's step size, as a column, and the number of steps."""
         size = self.step_size.value
         spread = 0.0 if self.settings.step_size else 0.5
+        self.fine = self.settings.step_size is None and self.rng.random() < _FINE_SHARE
+        size *= _FINE_STEP if self.fine else 1.0
         sizes = self.rng.uniform((1 - spread) * size, (1 + spread) * size, (self.lanes, 1))
         mean_steps = min(self.duration / size, _MAX_MEAN_STEPS)
         count = max(1, int(mean_steps * self.rng.uniform(0.6, 1.4) + self.rng.random()))
@@ -163,10 +169,10 @@ class HamiltonianChains(LocalChains):
         return points, values, gradients, (moves - kicks / 2).dot(self.whitening) / sizes
 
     def tune_step(self) -> None:
-        if self.settings.step_size is None:
+        if self.settings.step_size is None and not self.fine:
             rate = acceptance_probabilities(self.log_ratios).sum() / self.lanes
             # Steps into a wall cost no energy, so they must count against the size here.
-            self.step_size.update(rate * (1 - self.turned_back))
+            self.step_size.update(rate * (1 - self.turned_back / 3))
 
     def tune_window(self, window: Array) -> bool:
         # Accepted moves correlate by the cosine of the angle that they turn through.
