@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import volbayes as vb
 from tests import plain
@@ -45,14 +47,17 @@ def test_unusable_series_are_refused_with_cause_and_place(y, message):
         vb.Model().fit(y)
 
 
-@pytest.mark.parametrize("level", [1e-6, 0.02, 1, 5e4])
-def test_prices_are_refused_at_any_level(level):
+@given(st.integers(0, 2**32 - 1), st.floats(-6, 6), st.integers(30, 3000), st.floats(1e-4, 0.06))
+def test_prices_are_refused_at_any_level(seed, exponent, count, volatility):
+    steps = volatility * np.random.default_rng(seed).standard_normal(count)
     with pytest.raises(vb.DataError, match="prices, not returns"):
-        vb.Model().fit(level * np.exp(Y.cumsum() / 100))
+        vb.Model().fit(10**exponent * np.exp(steps.cumsum()))
 
 
 def test_returns_with_a_large_mean_are_not_prices():
     assert vb.Model().fit(Y + 50, seed=1).summary().loc["mu", "mean"] == pytest.approx(50, abs=0.3)
+    sticky = vb.Model().simulate(plain.TYPICAL | {"mu": 6.0, "phi[1]": 0.7}, 200, seed=1)
+    assert sticky.min() > 0 and vb.Model().fit(sticky, seed=1).converged
 
 
 @pytest.mark.parametrize(

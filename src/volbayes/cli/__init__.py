@@ -1,5 +1,17 @@
 """The `volbayes` command."""
 
-from volbayes.cli.app import main
+import atexit
+import gc
 
-__all__ = ["main"]
+# Importing Numba and pandas makes a million lasting objects. Searching them for garbage, again
+# and again and once more at exit, would take a third of a fit's whole process.
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
+
+def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+
+    from volbayes.cli.app import run
+
+    run()

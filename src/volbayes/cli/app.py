@@ -51,7 +51,7 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
     raise SystemExit(_INTERRUPTED)
 
 
-def main() -> None:
+def run(arguments: list[str] | None = None) -> None:
     """Run the command line. No failure ends in a traceback unless VOLBAYES_DEBUG is set."""
     signal.signal(signal.SIGINT, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -59,7 +59,7 @@ def main() -> None:
     warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
     warnings.simplefilter("always", ConvergenceWarning)
     try:
-        app(prog_name="volbayes")
+        app(arguments, prog_name="volbayes")
     except DataError as error:
         tell(f"Error: {error}")
         sys.exit(BAD_INPUT)

@@ -64,6 +64,8 @@ def to_returns(
 
     series = pd.Series(returns.values, timeline.index(returns), name=column.label, copy=False)
     description = f"Read column {quoted(column.label)}: {what}, {span}, {skipped}."
+    # pandas keeps attrs through arithmetic; this size shows later whether the unit still holds.
+    facts["rms"] = float(np.sqrt(np.mean(returns.values**2)))
     series.attrs.update({"description": description, "notes": notes, "kind": kind} | facts)
     return series
 

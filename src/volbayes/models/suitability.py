@@ -13,8 +13,12 @@ _FEWEST_OBSERVATIONS = 10
 _LARGEST_SCALE = 1e50
 # Differences at this relative size are rounding in the arithmetic that made the series.
 _CONSTANT_TOLERANCE = 1e-10
-# Returns change sign and hardly follow one another; prices do neither.
-_PRICE_AUTOCORRELATION = 0.5
+# Prices keep their sign and follow one another. The smaller a typical step is beside the level,
+# the less autocorrelation it takes to tell them from returns with a large mean.
+_PRICE_STEPS = (0.01, 0.1, np.inf)
+_PRICE_AUTOCORRELATIONS = (0.3, 0.9, 0.97)
+# A random walk of n steps has an autocorrelation above 1 - 35 / n all but once in 10,000 times.
+_RANDOM_WALK_SHORTFALL = 35
 _COLLINEAR_TOLERANCE = 1e-6
 
 
@@ -39,14 +43,20 @@ def require_variation(data: Observations) -> None:
 def require_returns(data: Observations) -> None:
     """Refuse prices, at any level."""
     y = data.values
-    if y.min() >= 0 or y.max() <= 0:
-        autocorrelation = 1 - np.mean(np.diff(y) ** 2) / (2 * y.var(ddof=1))
-        if autocorrelation > _PRICE_AUTOCORRELATION:
-            raise DataError(
-                f"These look like prices, not returns: all lie between {y.min():g} and "
-                f"{y.max():g}, and each follows the last (autocorrelation {autocorrelation:.2f}). "
-                "Pass 100 * numpy.log(prices).diff(), or read the file with read_returns."
-            )
+    if y.min() < 0 < y.max():
+        return
+    steps = np.diff(y)
+    autocorrelation = 1 - np.mean(steps**2) / (2 * y.var(ddof=1))
+    relative_step = np.median(np.abs(steps)) / np.abs(y).mean()
+    needed = _PRICE_AUTOCORRELATIONS[np.searchsorted(_PRICE_STEPS, relative_step)]
+    if relative_step < _PRICE_STEPS[1]:
+        needed = min(needed, max(1 - _RANDOM_WALK_SHORTFALL / len(y), _PRICE_AUTOCORRELATIONS[0]))
+    if autocorrelation > needed:
+        raise DataError(
+            f"These look like prices, not returns: all lie between {y.min():g} and {y.max():g}, "
+            f"and each follows the last (autocorrelation {autocorrelation:.2f}). "
+            "Pass 100 * numpy.log(prices).diff(), or read the file with read_returns."
+        )
 
 
 def require_length(data: Observations, recursion: Recursion) -> None:

@@ -12,7 +12,7 @@ from volbayes.simd.threads import share
 
 # Work is counted in lanes times steps, at about a nanosecond each. Less than the first does not
 # pay for waking a thread; more than the second in one call would keep Ctrl-C waiting.
-_LEAST_SHARED_WORK = 200_000
+_LEAST_SHARED_WORK = 400_000
 _MOST_WORK_PER_CALL = 10_000_000
 
 _NO_NUMBERS = np.empty(0)

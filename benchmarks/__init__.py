@@ -1,0 +1,1 @@
+"""Speed beside the fastest peer, as ratios within one run; `make bench` runs them."""

@@ -1,0 +1,118 @@
+"""The default fit beside `arch`, in Python and as a process.
+
+Usage: python -m benchmarks.headline [fit] [process] [kernel] [memory]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import volbayes as vb
+from benchmarks.timing import arch_fit, one_core, seconds, table, test_series
+from validation import series
+from volbayes.simd import Kernel, Loop, lane_inputs
+
+SIZES = (250, 1000, 5000)
+# Multiplies and fused multiply-adds in one step of the default likelihood, which bound its speed.
+MULTIPLIES_PER_STEP = 24
+
+ARCH_SCRIPT = """
+import sys
+import numpy as np, pandas as pd
+from arch import arch_model
+prices = pd.read_csv(sys.argv[1], index_col=0, parse_dates=True).iloc[:, 0]
+y = 100 * np.log(prices).diff().dropna()
+print(arch_model(y, mean="AR", lags=1, o=1, dist="t").fit(disp="off").summary())
+"""
+MEMORY_SCRIPT = """
+import sys, time
+import volbayes as vb
+from benchmarks.timing import peak_megabytes
+from validation.series import simulated
+y = simulated(int(sys.argv[1]), 1)
+started = time.perf_counter()
+assert vb.Model().fit(y, seed=1).converged
+print(time.perf_counter() - started, peak_megabytes())
+"""
+
+
+def fit() -> None:
+    def row(count: int) -> tuple:
+        def ours(y, n_jobs=None):
+            return vb.Model().fit(y, n_jobs=n_jobs).summary()
+
+        jobs = (ours, partial(ours, n_jobs=1), arch_fit)
+        times = np.array([seconds(*(partial(job, y) for job in jobs)) for y in test_series(count)])
+        ratios = times[:, :2] / times[:, 2:]
+        own, _, peer = 1000 * np.median(times, axis=0)
+        return f"{count:,}", own, peer, *np.median(ratios, axis=0), ratios[:, 0].max()
+
+    header = ["Points", "volbayes, ms", "arch, ms", "Ratio", "On one thread", "Worst series"]
+    table("A whole fit with its summary, median of 12 series", header, map(row, SIZES))
+
+
+def process() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "prices.csv"
+        series.ecb_rates().USD.iloc[-1001:].rename("close").to_csv(path)
+
+        def run(*arguments: str, cache: str | None = None) -> None:
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache or tempfile.mkdtemp(dir=folder)}
+            command = [sys.executable, *arguments, str(path)]
+            subprocess.run(command, env=environment, check=True, capture_output=True)
+
+        ours = partial(run, "-m", "volbayes", "fit")
+        warm, cold, peer = seconds(
+            partial(ours, cache=folder), ours, partial(run, "-c", ARCH_SCRIPT)
+        )
+    rows = [
+        ("Kernels cached", warm, peer, warm / peer),
+        ("First ever run", cold, peer, cold / peer),
+    ]
+    table("`volbayes fit` as a process", ["Run", "volbayes, s", "arch script, s", "Ratio"], rows)
+
+
+def kernel() -> None:
+    y = series.simulated(5000, 1)
+    target = vb.Model().posterior(y, n_jobs=1)
+    vectors = target.constrain(target.starting_points(1024, np.random.default_rng(1)))
+    factor, *starts = lane_inputs(17)
+    loop = Loop()
+    state = loop.carry(starts)
+    peak = Kernel(loop.advance(state, [x * factor + factor for x in state]))
+    with one_core():
+        times = seconds(
+            partial(target.likelihood, vectors),
+            partial(target.likelihood.with_gradient, vectors),
+            partial(peak, np.full((1024, 17), 0.5), bounds=np.array([0, len(y)])),
+            repeats=21,
+        )
+    value, gradient, sixteen = 1e9 * times / (len(y) * len(vectors))
+    rows = [
+        ("Likelihood", value),
+        ("With its gradient", gradient),
+        (
+            f"{MULTIPLIES_PER_STEP} multiply-adds at the core's peak rate",
+            sixteen / 16 * MULTIPLIES_PER_STEP,
+        ),
+    ]
+    table("The kernel, per observation and parameter vector", ["Work", "ns"], rows)
+
+
+def memory() -> None:
+    def row(count: int) -> tuple:
+        output = subprocess.check_output([sys.executable, "-c", MEMORY_SCRIPT, str(count)])
+        return f"{count:,}", *map(float, output.split())
+
+    table("Long series", ["Points", "Fit, s", "Peak memory, MB"], map(row, (10**5, 10**6)))
+
+
+if __name__ == "__main__":
+    for section in (fit, process, kernel, memory):
+        if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            section()

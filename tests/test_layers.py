@@ -1,0 +1,49 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+import volbayes
+
+ROOT = Path(volbayes.__file__).parent
+# From the top down. A layer may import those below it, and not those beside it.
+LAYERS = [
+    {"__init__", "__main__"},
+    {"cli"},
+    {"api"},
+    {"report"},
+    {"analysis"},
+    {"inference", "data"},
+    {"models", "mcmc", "io"},
+    {"simd"},
+    {"limits", "progress"},
+    {"arrays", "errors", "version"},
+]
+DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "imports are absolute"
+            modules = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for package, layer, *_ in (f"{module}.__init__".split(".") for module in modules):
+            if package == "volbayes":
+                yield layer if layer in DEPTH else "__init__"
+
+
+@pytest.mark.parametrize("layer", DEPTH)
+def test_imports_point_down(layer):
+    paths = [*ROOT.glob(f"{layer}.py"), *ROOT.glob(f"{layer}/**/*.py")]
+    assert paths
+    for path in paths:
+        upward = {x for x in imported_layers(path) if x != layer and DEPTH[x] <= DEPTH[layer]}
+        assert not upward, path
+
+
+def test_every_module_belongs_to_a_layer():
+    assert {path.relative_to(ROOT).parts[0].removesuffix(".py") for path in ROOT.rglob("*.py")} == {
+        *DEPTH
+    }

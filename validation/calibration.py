@@ -1,0 +1,147 @@
+"""Simulation-based calibration: is the truth's rank among the posterior draws uniform?
+
+Usage: python -m validation.calibration [WORD ...]   (runs the studies whose names hold a word)
+
+Each replication draws parameters from a fixed prior, simulates a series, and fits it with that
+prior and the same first variance. The prior is drawn here by rejection, without the package's
+coordinates, so a wrong Jacobian shows; the last study checks that it does.
+"""
+
+import sys
+import warnings
+import zlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy import stats
+
+import volbayes as vb
+from volbayes.inference.posterior import Posterior
+from volbayes.mcmc.driver import run
+from volbayes.models.scale import Scale
+
+KEPT_DRAWS = 199
+BINS = 10
+# Each study tests about ten quantities twice; this is its chance of a false alarm.
+SIZE = 0.002
+FLAT = {
+    **dict.fromkeys(["alpha[1]", "alpha_pos[1]", "alpha_neg[1]", "beta[1]"], (0, 1)),
+    **{"mu": (-5, 5), "phi[1]": (-0.9, 0.9), "omega": (0, 5), "gamma[1]": (-1, 1)},
+    **{"calm_prob": (0.5, 1), "calm_ratio": (1e-6, 1), "skew": (-1, 1), "shape": (0.25, 4)},
+    "delta": (0.5, 4),
+}
+# Under EGARCH's wide defaults most series overflow, or swing over hundreds of powers of ten.
+EGARCH = {
+    "omega": (-0.1, 0.1),
+    "alpha[1]": (0.1, 0.5),
+    "gamma[1]": (-0.1, 0.1),
+    "beta[1]": (0, 0.95),
+}
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    replications: int = 200
+    points: int = 200
+    sampler: str = "auto"
+    variance: object = vb.GJR()
+    shocks: object = vb.NormalMixture()
+    wrong_jacobian: bool = False
+
+    def model(self) -> vb.Model:
+        own = {"phi[1]": FLAT["phi[1]"]} | (EGARCH if self.variance == vb.EGARCH() else {})
+        priors = {name: stats.uniform(low, high - low) for name, (low, high) in own.items()}
+        fixed = {"initial_variance": 1.0, "scale": Scale(self.points, 0.0, 1.0)}
+        return vb.Model(vb.AR(1), self.variance, self.shocks, priors=priors, **fixed)
+
+    def draw_truth(self, rng: np.random.Generator) -> dict[str, float]:
+        ranges = FLAT | (EGARCH if self.variance == vb.EGARCH() else {})
+        names = ["mu", "phi[1]", *self.variance.supports, *self.shocks.supports]
+        while True:
+            truth = {
+                x: 2 + rng.gamma(2, 10) if x == "nu" else rng.uniform(*ranges[x]) for x in names
+            }
+            if self.variance.persistence(truth, self.shocks) < 1:
+                return truth
+
+
+DEFAULT = Study("default, 200 points", 1000)
+STUDIES = [
+    DEFAULT,
+    Study("default, 2,000 points", 1000, 2000),
+    *(Study(x, sampler=x) for x in ("hmc", "metropolis", "tempering", "griddy-gibbs", "sghmc")),
+    *(Study(repr(x), variance=x) for x in (vb.GARCH(), vb.EGARCH(), vb.APARCH())),
+    *(Study(repr(x), shocks=x) for x in (vb.Normal(), vb.StudentT(), vb.SkewT(), vb.GED())),
+    replace(DEFAULT, name="wrong Jacobian", wrong_jacobian=True),
+]
+
+
+class WrongJacobian(Posterior):
+    """Forgets the length of beta's interval, which shrinks as the alphas grow."""
+
+    def log_density(self, points):
+        alphas = self.constrain(points)[:, 3:5].mean(axis=1)
+        with np.errstate(all="ignore"):
+            return np.fmax(super().log_density(points) - np.log1p(-alphas), -np.inf)
+
+
+def replicate(study: Study, index: int) -> tuple[np.ndarray, bool]:
+    """Return the ranks of the true parameters and log-likelihood, and whether the fit converged."""
+    warnings.simplefilter("ignore", vb.ConvergenceWarning)
+    rng, model = np.random.default_rng([zlib.crc32(study.name.encode()), index]), study.model()
+    while True:
+        truth = study.draw_truth(rng)
+        y = model.simulate(truth, study.points, seed=rng)
+        try:
+            target = model.posterior(y, n_jobs=1)
+            break
+        except vb.DataError:
+            # A choice that depends on the data alone leaves the ranks uniform.
+            continue
+    if study.wrong_jacobian:
+        target = WrongJacobian(target.prior, target.likelihood)
+    result = run(target, study.sampler, seed=index)
+    pooled = result.pooled()
+    kept = pooled[np.linspace(0, len(pooled) - 1, KEPT_DRAWS).astype(int)]
+    vectors = np.vstack([[truth[name] for name in result.names], kept])
+    values = np.column_stack([vectors, target.likelihood(vectors)])
+    return (values[1:] < values[0]).sum(axis=0), result.converged
+
+
+def lowest_p_value(ranks: np.ndarray) -> float:
+    """Test each column for any departure and for a shift; correct for the number of tests."""
+    counts = [np.bincount(x * BINS // (KEPT_DRAWS + 1), minlength=BINS) for x in ranks.T]
+    error = np.sqrt(KEPT_DRAWS * (KEPT_DRAWS + 2) / 12 / len(ranks))
+    shifts = 2 * stats.norm.sf(np.abs(ranks.mean(axis=0) - KEPT_DRAWS / 2) / error)
+    p_values = np.concatenate([stats.chisquare(counts, axis=1).pvalue, shifts])
+    return min(1.0, p_values.min() * len(p_values))
+
+
+def examine(study: Study, n_jobs: int = -1) -> tuple[float, int]:
+    """Return the corrected p-value of uniformity, and how many fits converged."""
+    jobs = (delayed(replicate)(study, index) for index in range(study.replications))
+    ranks, converged = zip(*Parallel(n_jobs)(jobs), strict=True)
+    return lowest_p_value(np.array(ranks)), sum(converged)
+
+
+def main(*words: str) -> bool:
+    print("| Study | Replications | Converged | Corrected p | Verdict |\n|---|---|---|---|---|")
+    passed = True
+    for study in STUDIES:
+        if words and not any(word in study.name for word in words):
+            continue
+        p_value, converged = examine(study)
+        verdict = "calibrated" if p_value > SIZE else "miscalibrated"
+        print(
+            f"| {study.name} | {study.replications:,} | {converged:,} | {p_value:.2g} | {verdict} |",
+            flush=True,
+        )
+        passed &= (p_value > SIZE) != study.wrong_jacobian
+        passed &= converged >= 0.999 * study.replications or "default" not in study.name
+    return passed
+
+
+if __name__ == "__main__":
+    sys.exit(not main(*sys.argv[1:]))
