@@ -88,7 +88,7 @@ class WrongJacobian(Posterior):
 
 
 def replicate(study: Study, index: int) -> tuple[np.ndarray, bool]:
-    """Return the ranks of the true parameters and log-likelihood, and whether the fit converged."""
+    """Return the ranks of the true parameters and log-likelihood, and whether it converged."""
     warnings.simplefilter("ignore", vb.ConvergenceWarning)
     rng, model = np.random.default_rng([zlib.crc32(study.name.encode()), index]), study.model()
     while True:
@@ -134,10 +134,8 @@ def main(*words: str) -> bool:
             continue
         p_value, converged = examine(study)
         verdict = "calibrated" if p_value > SIZE else "miscalibrated"
-        print(
-            f"| {study.name} | {study.replications:,} | {converged:,} | {p_value:.2g} | {verdict} |",
-            flush=True,
-        )
+        counts = f"{study.replications:,} | {converged:,}"
+        print(f"| {study.name} | {counts} | {p_value:.2g} | {verdict} |", flush=True)
         passed &= (p_value > SIZE) != study.wrong_jacobian
         passed &= converged >= 0.999 * study.replications or "default" not in study.name
     return passed

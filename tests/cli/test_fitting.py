@@ -16,7 +16,7 @@ from tests.command import ENVIRONMENT
 def prices(tmp_path):
     returns = vb.demo_returns("GBP").iloc[-600:]
     table = pd.DataFrame({"close": 100 * np.exp(returns.cumsum() / 100)})
-    table["monday"] = (table.index.dayofweek == 0).astype(int)
+    table["monday"] = (table.index.day_of_week == 0).astype(int)
     table.to_csv(tmp_path / "prices.csv")
     return tmp_path / "prices.csv"
 
@@ -33,7 +33,7 @@ def test_json_is_one_document_with_the_same_numbers_as_python(command, prices, t
     done = command("fit", prices, *options, "--json", "--conditional", tmp_path / "days.csv")
     y = vb.read_returns(prices, start="2024-01-01")
     model = vb.Model(vb.Constant(), vb.GARCH(), vb.StudentT(), priors={"nu": 8})
-    monday = pd.Series(y.index.dayofweek == 0, y.index, name="monday")
+    monday = pd.Series(y.index.day_of_week == 0, y.index, name="monday")
     fit = model.fit(y, ess=1500, seed=2, mean_x=monday)
     document = json.loads(done.out)
     assert document["converged"] is True

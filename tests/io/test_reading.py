@@ -50,6 +50,7 @@ def test_the_account_of_what_was_read_is_plain_data():
         "unit": "percent",
         "compounding": "log",
         "rounding": pytest.approx(100 * 0.005 / 50),
+        "rms": pytest.approx((returns**2).mean() ** 0.5),
     }
 
 
