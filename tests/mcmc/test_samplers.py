@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from volbayes.mcmc import HMC, Metropolis, sample
+from volbayes.mcmc import HMC, GriddyGibbs, Metropolis, run, sample
 from volbayes.mcmc.diagnostics import mcse_mean
+from volbayes.mcmc.latent import LatentTarget
 from volbayes.mcmc.metropolis import MetropolisChains
 
-SAMPLERS = ["hmc", "metropolis", "griddy-gibbs", "tempering"]
+SAMPLERS = ["auto", "hmc", "metropolis", "griddy-gibbs", "tempering"]
 # Some 600 errors are tested, and a right sampler passes them all 199 times in 200.
 MAX_ERRORS = 4.5
 
@@ -160,3 +161,32 @@ def test_a_seed_fixes_the_draws(sampler):
     first, again, other = (CASES["skewed"].sample(sampler, seed, ess=100) for seed in (1, 1, 2))
     np.testing.assert_array_equal(first.pooled(), again.pooled())
     assert first.pooled()[0, 0] != other.pooled()[0, 0]
+
+
+class ScaleMixture(LatentTarget):
+    """Student's t with 5 degrees of freedom: a normal whose precision z has a gamma law."""
+
+    dimension, names, lanes = 1, ("x",), 64
+    latent_draws = 0
+
+    def log_density(self, points):
+        return -3 * np.log1p(points[:, 0] ** 2 / 5)
+
+    def constrain(self, points):
+        return points
+
+    def starting_points(self, count, rng):
+        return rng.standard_normal((count, 1))
+
+    def draw_latent(self, points, rng):
+        self.latent_draws += 1
+        precisions = rng.gamma(3, 2 / (5 + points[:, 0] ** 2))
+        return lambda batch, lanes: -precisions[lanes] * batch[:, 0] ** 2 / 2
+
+
+@pytest.mark.parametrize("latent", [True, False])
+def test_griddy_gibbs_is_exact_on_a_coarse_grid_with_or_without_latent_variables(latent):
+    target = ScaleMixture()
+    result = run(target, GriddyGibbs(grid_size=8, latent=latent), ess=10_000, seed=1)
+    assert Case(None, None, [], [stats.t(5)]).errors(result).max() < MAX_ERRORS
+    assert bool(target.latent_draws) == latent

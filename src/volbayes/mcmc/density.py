@@ -103,9 +103,11 @@ class Density(Target):
 
     def starting_points(self, count: int, rng: np.random.Generator) -> Array:
         given = self.unconstrain(self.initial)
-        centres = given[np.arange(count) % len(given)]
+        # Neighbouring lanes end up in one chain, so they share a start, which the first keeps.
+        rows = np.arange(count) * len(given) // count
+        centres = given[rows]
         offsets = _DISPERSION * self.scales * rng.uniform(-1, 1, centres.shape)
-        offsets[: len(given)] = 0.0
+        offsets[np.unique(rows, return_index=True)[1]] = 0.0
         return pull_in(self, centres, offsets, -np.inf)
 
     @cached_property

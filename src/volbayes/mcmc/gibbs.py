@@ -215,8 +215,14 @@ class _ProposalBlock(_Block):
         log_ratios = heights - self.heights
         possible = heights > -np.inf
         if self.log_proposal is not None and possible.any():
-            log_ratios[possible] += self._log_proposal(old[possible], new[possible])
-            log_ratios[possible] -= self._log_proposal(new[possible], old[possible])
+            forward = self._log_proposal(new[possible], old[possible])
+            if forward.min() == -np.inf:
+                point = self.target.parameters.describe(new[possible][forward.argmin()])
+                raise DataError(
+                    f"log_proposal is -inf for the move to {point}, which was just proposed. "
+                    "Its arguments are (new, old)."
+                )
+            log_ratios[possible] += self._log_proposal(old[possible], new[possible]) - forward
         accepted = log_ratios > -self.chains.rng.standard_exponential(len(old))
         self.write(np.where(accepted[:, None], new, old))
         self.heights = np.where(accepted, heights, self.heights)

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from volbayes.errors import DataError
+from volbayes.limits import require_count
 from volbayes.mcmc.density import Density, Function
-from volbayes.mcmc.driver import choose_seed, run
+from volbayes.mcmc.driver import MAX_CHAINS, choose_seed, run
 from volbayes.mcmc.parameters import Constraint, Initial, Parameters, Selection, read_initial
 from volbayes.mcmc.registry import resolve
 from volbayes.mcmc.result import Result
@@ -64,7 +65,7 @@ def sample(
         if function is not None:
             require_function(name, function)
     rows, labels = read_initial(initial, names)
-    if len(rows) not in (1, chains):
+    if len(rows) not in (1, require_count("chains", chains, 1, MAX_CHAINS)):
         raise DataError(
             f"initial has {len(rows)} rows. Give one point, or a row for each of the {chains} "
             "chains (chains=)."

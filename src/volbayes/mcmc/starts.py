@@ -1,5 +1,7 @@
 """Chooses where lanes start, and a first guess at the covariance."""
 
+from traceback import walk_tb
+
 import numpy as np
 
 from volbayes.arrays import Array
@@ -31,11 +33,16 @@ def locate(target: Target, setup: Setup) -> list[Mode]:
         return []
     with np.errstate(all="ignore"):
         try:
-            modes = find_modes(target, setup.rng, max(4, setup.chains, min(target.lanes, 16)))
+            starts = max(4, setup.chains, min(target.lanes, 16))
+            modes = find_modes(target, setup.rng, starts, setup.progress)
             guess = target.starting_points(1, setup.rng)
             height = float(target.log_density(guess)[0])
             at_guess = Mode(guess[0], height, laplace_covariance(target, guess[0]))
-        except np.linalg.LinAlgError:
+        except np.linalg.LinAlgError as error:
+            # Our own algebra may fail on a wild density; the density's own errors are the user's.
+            callers = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
+            if any(name.startswith("log_density") for name in callers):
+                raise
             return []
         if not modes or np.abs(modes[0].point).max() > _ENDLESS_SLOPE:
             return []

@@ -7,8 +7,8 @@ import numpy as np
 from volbayes.arrays import Array
 from volbayes.mcmc.diagnostics import MAX_R_HAT, MIN_DRAWS, TAIL_SHARE, Diagnostics
 
-# Below this R-hat the chains are merely short; above it, look for a cause.
-_GROSS_R_HAT = 1.1
+# An ESS below this, from over this many draws apiece, has a cause beyond too short a run.
+_GROSS_ESS = 100
 # Outside these rates a random walk has lost most of its efficiency.
 _LOW_ACCEPTANCE, _HIGH_ACCEPTANCE = 0.05, 0.9
 # Beyond this size a float cannot tell neighbouring whole numbers apart: no sane posterior is there.
@@ -31,10 +31,19 @@ def findings(names: Sequence[str], draws: Array, diagnostics: Diagnostics, ess: 
             f"Some draws of {names[int(broken.argmax())]} are not numbers. Check that the density "
             "is proper."
         ]
-    found = []
+    slowest = int(diagnostics.ess_bulk.argmin())
+    if diagnostics.ess_bulk[slowest] < min(_GROSS_ESS, draws[slowest].size / _GROSS_ESS):
+        with np.errstate(all="ignore"):
+            found = _causes(names[slowest], draws[slowest])
+    else:
+        found = []
     worst = int(diagnostics.r_hat.argmax())
-    if diagnostics.r_hat[worst] > MAX_R_HAT:
-        found.append(_disagreement(names[worst], draws[worst], diagnostics.r_hat[worst]))
+    if (r_hat := diagnostics.r_hat[worst]) > MAX_R_HAT:
+        advice = "" if found else " Warm up for longer (warmup=) or take more draws (draws=)."
+        found.append(
+            f"The chains disagree about {names[worst]}: R-hat is {min(r_hat, 999):.3f}, above "
+            f"{MAX_R_HAT}.{advice}"
+        )
     for kind, sizes, needed in (
         ("bulk", diagnostics.ess_bulk, ess),
         ("tail", diagnostics.ess_tail, TAIL_SHARE * ess),
@@ -66,33 +75,26 @@ def acceptance_advice(sampler: str, rate: object) -> list[str]:
     return []
 
 
-def _disagreement(name: str, chains: Array, r_hat: float) -> str:
-    measured = f"R-hat {r_hat:.3f}" if r_hat < 100 else "R-hat over 100"
-    if r_hat > _GROSS_R_HAT:
-        with np.errstate(all="ignore"):
-            separated, drifting = _separated(chains), _drifting(chains)
-        if drifting:
-            return (
-                f"{name} drifts off and does not settle ({measured}). The density may be "
-                "improper: give it bounds or a proper prior. If it is proper, warm up for longer "
-                "or take longer steps."
-            )
-        if separated:
-            return (
-                f"The chains sit in different modes of {name} ({measured}), so the modes' weights "
-                'are unknown. Use sampler="tempering".'
-            )
-    return (
-        f"The chains disagree about {name} ({measured}, above {MAX_R_HAT}). Warm up for longer "
-        "(warmup=) or take more draws (draws=)."
-    )
+def _causes(name: str, chains: Array) -> list[str]:
+    if _drifting(chains):
+        return [
+            f"{name} drifts off and does not settle. The density may be improper: give it bounds "
+            "or a proper prior. If it is proper, warm up for longer or take longer steps."
+        ]
+    if _separated(chains):
+        return [
+            f"The chains sit in different modes of {name} and seldom cross, so the modes' weights "
+            'are unknown. Use sampler="tempering".'
+        ]
+    return []
 
 
 def _drifting(chains: Array) -> bool:
     """Whether the distance between two draws keeps growing with the time between them."""
     if np.abs(chains).max() > _RUNAWAY_SIZE:
         return True
-    lag = chains.shape[1] // 32
+    # A chain may be eight lanes end to end, and the longer gap must fit well inside one.
+    lag = chains.shape[1] // 256
     if not lag:
         return False
     near, far = (np.median(np.abs(chains[:, gap:] - chains[:, :-gap])) for gap in (lag, 8 * lag))
