@@ -11,6 +11,9 @@ from volbayes.models.shocks.base import Shocks
 from volbayes.simd import Value
 from volbayes.simd.special import log_gamma, power
 
+# Lowers the peak of a Laplace density as much as Gaussian noise of the same variance does.
+_BLUNTING = 4 / math.pi
+
 
 class GED(Shocks):
     """z has a density in proportion to exp(-|z / c|^shape): Laplace at 1, Gaussian at 2"""
@@ -29,11 +32,25 @@ class GED(Shocks):
         square = residual**2 / variance * np.exp(-2 * log_spread)
         return height - 0.5 * np.log(variance) - power(square, shape / 2)
 
+    def rounded_log_density(
+        self, parameters: Parameters, residual: Value, variance: Value, noise: Value
+    ) -> Value:
+        # Noise widens a Gaussian, but it blunts a cusp, which exact zeros would otherwise climb.
+        shape = parameters["shape"]
+        gaussian = np.minimum(shape / 2, 1.0)
+        variance, blunting = variance + gaussian * noise, _BLUNTING * (1 - gaussian) * noise
+        depth = power(blunting / variance * np.exp(-2 * self._log_spread(parameters)), shape / 2)
+        blunted = self.log_density(parameters, np.sqrt(residual**2 + blunting + 1e-300), variance)
+        return blunted + depth - _log_blunt_area(shape, depth)
+
     def partial_moments(self, parameters: Parameters, power: Value) -> tuple[Value, Value]:
         shape = parameters["shape"]
         gammas = log_gamma((power + 1) / shape) - log_gamma(1 / shape)
         half = np.exp(power * self._log_spread(parameters) + gammas) / 2
         return half, half
+
+    def bulk(self, parameters: Parameters) -> Value:
+        return math.pi / 2 * self.mean_absolute(parameters) ** 2
 
     def has_exponential_moments(self, parameters: Parameters) -> Value:
         return parameters["shape"] > 1
@@ -67,3 +84,14 @@ class GED(Shocks):
         shape = parameters["shape"]
         distance = np.abs(z) * np.exp(-self._log_spread(parameters))
         return gammaincc((order + 1) / shape, distance**shape)
+
+
+def _log_blunt_area(shape: Value, depth: Value) -> Value:
+    """Return the log of the area under exp(r^s - (x^2 + r^2)^(s/2)), relative to that at r = 0.
+
+    `depth` is r^s. The coefficients are a least-squares fit to quadrature, within 0.007 for
+    shapes from 0.8 to 2, and within 0.02 down to 0.1.
+    """
+    w = shape * depth
+    rise = 0.444 + 1.53 * shape + (2.794 + 5.849 * shape) * w
+    return (1 / shape - 0.5) * np.log(1 + w * rise / (1 + (0.901 + 4.557 * shape) * w))

@@ -8,16 +8,19 @@ from volbayes.arrays import Array
 from volbayes.models.component import Bounds, Parameters
 from volbayes.models.placement import Default, Placement
 from volbayes.models.shocks.base import Shocks
-from volbayes.models.shocks.student_t import StudentT
+from volbayes.models.shocks.student_t import StudentT, rounded_t_log_density
 from volbayes.simd import Value
+from volbayes.simd.special import log_gamma
 
 _T = StudentT()
 
 # Gauss-Legendre nodes for the short stretch between the mode and zero, where the density is smooth.
 _NEAR_NODES = 12
 # Double-exponential nodes for a whole tail: exp(sinh(k * step)), which absorbs its power laws.
-_TAIL_STEP = 0.25
-_TAIL_NODES = np.arange(-11, 10) * _TAIL_STEP
+_TAIL_STEP = 1 / 6
+_TAIL_NODES = np.arange(-18, 17) * _TAIL_STEP
+# Each pair of terms is at most about half the last, and that only as nu nears 2 and |skew| 1.
+_SERIES_PAIRS = 24
 
 
 class SkewT(Shocks):
@@ -40,6 +43,11 @@ class SkewT(Shocks):
         unstretched = w * np.where(w < 0, 1 / (1 - skew), 1 / (1 + skew))
         return np.log(sd) + _T.log_density(parameters, unstretched, variance)
 
+    def rounded_log_density(
+        self, parameters: Parameters, residual: Value, variance: Value, noise: Value
+    ) -> Value:
+        return rounded_t_log_density(self, parameters, residual, variance, noise)
+
     def variance_below_zero(self, parameters: Parameters) -> Value:
         short = self._short_side(parameters, 2)
         return np.where(parameters["skew"] < 0, 1 - short, short)
@@ -50,11 +58,9 @@ class SkewT(Shocks):
     def partial_moments(self, parameters: Parameters, power: Value) -> tuple[Value, Value]:
         skew = self._size_of_skew(parameters)
         mean, sd = self._standardisation(parameters, skew)
-        long = (1 + skew) ** (power + 1) * self._tail(parameters, power, mean / (1 + skew))
-        # Below zero, w - mean runs from the mode outwards: a tail that starts before the centre.
-        offset = mean / (1 - skew)
-        beyond = self._tail(parameters, power, -offset, start=offset)
-        short = (1 - skew) ** (power + 1) * beyond + self._near(parameters, skew, mean, power)
+        long = (1 + skew) ** (power + 1) * _moment_past(parameters, power, mean / (1 + skew))
+        beyond_mode = _moment_from_before(parameters, power, mean / (1 - skew))
+        short = (1 - skew) ** (power + 1) * beyond_mode + self._near(parameters, skew, mean, power)
         flipped = parameters["skew"] < 0
         below, above = np.where(flipped, long, short), np.where(flipped, short, long)
         return below / sd**power, above / sd**power
@@ -123,27 +129,44 @@ class SkewT(Shocks):
     def _near(self, parameters: Parameters, skew: Value, mean: Value, power: Value) -> Value:
         """Return E[(mean - w)^power; 0 < w < mean]."""
         nodes, weights = np.polynomial.legendre.leggauss(_NEAR_NODES)
+        # The distance from the mean is a square, which smooths a power that is not whole.
         total = sum(
-            weight / 2 * (1 - x) ** power * _kernel(parameters, mean * x / (1 + skew))
+            weight * x ** (2 * power + 1) * _kernel(parameters, mean * (1 - x**2) / (1 + skew))
             for x, weight in zip(((nodes + 1) / 2).tolist(), weights.tolist(), strict=True)
         )
         return total * _height(parameters) * np.maximum(mean, 1e-100) ** (power + 1)
 
-    def _tail(
-        self, parameters: Parameters, power: Value, shift: Value, start: Value = 0.0
-    ) -> Value:
-        """Return the integral of x^power t(x + shift) over x > start, where start is 0 or -shift.
 
-        The unshifted integral is known, and the difference from it has a lighter tail.
-        """
-        unit = np.sqrt(1 - 2 / parameters["nu"])
-        difference: Value = 0.0
-        for node in _TAIL_NODES.tolist():
-            x = unit * math.exp(math.pi / 2 * math.sinh(node))
-            shifted = (x + start) ** power * _kernel(parameters, x + start + shift)
-            weight = x * _TAIL_STEP * math.pi / 2 * math.cosh(node)
-            difference = difference + weight * (shifted - x**power * _kernel(parameters, x))
-        return _T.partial_moments(parameters, power)[1] + _height(parameters) * difference
+def _moment_past(parameters: Parameters, power: Value, point: Value) -> Value:
+    """Return E[(T - point)^power; T > point] for a unit-variance t, and 0 <= point <= E|T|.
+
+    In y = (T - point) / reach the density goes as (1 + 2 r y + y^2)^(-(nu + 1) / 2), where
+    r = point / reach. Its binomial series in r integrates, term by term, to beta functions.
+    """
+    nu = parameters["nu"]
+    spare = np.where(power < nu, nu - power, 1.0)
+    reach = np.sqrt(nu - 2 + point**2)
+    r = point / reach
+    above = log_gamma(power / 2 + 1) + log_gamma((spare + 1) / 2)
+    terms = [1.0, -2 * r * np.exp(above - log_gamma((power + 1) / 2) - log_gamma(spare / 2))]
+    for k in range(2 * _SERIES_PAIRS):
+        terms.append(terms[k] * r**2 * (power + k + 1) * (spare + k) / ((k + 1) * (k + 2)))
+    fading = (1 + point**2 / (nu - 2)) ** (-spare / 2)
+    return _T.partial_moments(parameters, power)[1] * (fading * sum(terms))
+
+
+def _moment_from_before(parameters: Parameters, power: Value, distance: Value) -> Value:
+    """Return E[(T + distance)^power; T > 0] for a unit-variance t.
+
+    That at no distance is known, and the difference from it has a lighter tail.
+    """
+    unit = np.sqrt(1 - 2 / parameters["nu"])
+    difference: Value = 0.0
+    for node in _TAIL_NODES.tolist():
+        x = unit * math.exp(math.pi / 2 * math.sinh(node))
+        weight = x * _TAIL_STEP * math.pi / 2 * math.cosh(node) * _kernel(parameters, x)
+        difference = difference + weight * ((x + distance) ** power - x**power)
+    return _T.partial_moments(parameters, power)[1] + _height(parameters) * difference
 
 
 def _height(parameters: Parameters) -> Value:

@@ -8,6 +8,7 @@ from volbayes.arrays import Array
 from volbayes.models.component import Bounds, Parameters
 from volbayes.models.placement import Default, Placement
 from volbayes.models.shocks.base import Shocks
+from volbayes.models.shocks.normal import Normal
 from volbayes.simd import Value
 from volbayes.simd.special import log_gamma
 
@@ -33,10 +34,17 @@ class StudentT(Shocks):
         tail = np.log(1 + residual**2 / variance / (nu - 2))
         return height - 0.5 * np.log(variance) - (nu + 1) / 2 * tail
 
+    def rounded_log_density(
+        self, parameters: Parameters, residual: Value, variance: Value, noise: Value
+    ) -> Value:
+        return rounded_t_log_density(self, parameters, residual, variance, noise)
+
     def partial_moments(self, parameters: Parameters, power: Value) -> tuple[Value, Value]:
         nu = parameters["nu"]
-        gammas = log_gamma((power + 1) / 2) + log_gamma((nu - power) / 2) - log_gamma(nu / 2)
+        spare = np.where(power < nu, nu - power, 1.0)
+        gammas = log_gamma((power + 1) / 2) + log_gamma(spare / 2) - log_gamma(nu / 2)
         half = np.exp(gammas + power / 2 * np.log(nu - 2)) / math.sqrt(4 * math.pi)
+        half = np.where(power < nu, half, math.inf)
         return half, half
 
     def bulk(self, parameters: Parameters) -> Value:
@@ -71,3 +79,19 @@ class StudentT(Shocks):
         nu = parameters["nu"]
         shocks: Array = rng.standard_t(nu, shape) * np.sqrt((nu - 2) / nu)
         return shocks
+
+
+def rounded_t_log_density(
+    law: Shocks, parameters: Parameters, residual: Value, variance: Value, noise: Value
+) -> Value:
+    """Return the log of a mixture of the law and a Gaussian core, with variance h + noise.
+
+    The core takes over as the noise outgrows the t's scale. A t that was merely widened could
+    still close in on exact zeros, as nu falls to 2.
+    """
+    scale = variance * (1 - 2 / parameters["nu"])
+    core = noise / (noise + scale)
+    rest = scale / (noise + scale) * (1 + core)  # 1 - core^2, without its cancellation
+    tails = law.log_density(parameters, residual, (variance - core**2 * scale) / rest + noise)
+    relative = np.exp(Normal().log_density({}, residual, scale + noise) - tails)
+    return tails + np.log(rest + core**2 * relative)

@@ -1,12 +1,10 @@
 """The asymmetric power model of Ding, Granger and Engle."""
 
-import math
-
 import numpy as np
 
 from volbayes.models.component import POSITIVE, Bounds, Parameters, lagged
 from volbayes.models.placement import Default, Placement
-from volbayes.models.shocks import Shocks
+from volbayes.models.shocks import Normal, Shocks
 from volbayes.models.variances.base import Variance
 from volbayes.simd import Value
 from volbayes.simd.special import power
@@ -49,11 +47,14 @@ class APARCH(Variance):
     def to_variance(self, parameters: Parameters, level: Value) -> Value:
         return level ** (2 / parameters["delta"])
 
+    def place(self, prior: Placement, shocks: Shocks) -> None:
+        # Without the bound, the persistence only guides omega's coordinate, and must stay finite.
+        super().place(prior, shocks if prior.stationary else Normal())
+
     def place_coefficients(self, prior: Placement, shocks: Shocks) -> None:
         # The persistence is infinite unless the shocks have a moment of order delta.
-        ceiling = shocks.tail_index(prior.parameters) if prior.stationary else math.inf
-        delta = Default(0.5, 4.0, "flat on (0.5, 4)", start=(0.15, 0.45))
-        prior.scalar("delta", delta, (0.0, ceiling))
+        delta = Default(0.0, 4.0, "4 × Beta(4, 5)", _log_prior_of_delta, (0.28, 0.52))
+        prior.scalar("delta", delta, (0.0, shocks.tail_index(prior.parameters)))
         for name in lagged("gamma", self.p):
             prior.scalar(name, Default(-1.0, 1.0, "flat on (-1, 1)", start=(0.4, 0.8)))
         super().place_coefficients(prior, shocks)
@@ -61,3 +62,10 @@ class APARCH(Variance):
     def _sign_factors(self, parameters: Parameters, lag: int) -> tuple[Value, Value]:
         gamma, delta = parameters[f"gamma[{lag}]"], parameters["delta"]
         return power(1 + gamma, delta), power(1 - gamma, delta)
+
+
+def _log_prior_of_delta(delta: Value) -> Value:
+    """Spans the usual powers, 1 and 2. It fades toward 0, where every residual makes a cusp in
+    the likelihood, and toward 4, where the few largest decide it. 1 / B(4, 5) is 280.
+    """
+    return np.log(280 / 4 * (delta / 4) ** 3 * (1 - delta / 4) ** 4)

@@ -1,12 +1,21 @@
 """Nelson's exponential GARCH."""
 
+import math
+
 import numpy as np
 
 from volbayes.models.component import REAL, Bounds, Parameters, lagged
-from volbayes.models.placement import Default, Placement
+from volbayes.models.placement import Default, Placement, partial_autocorrelations
 from volbayes.models.shocks import Shocks
 from volbayes.models.variances.base import BETA_START, NEWS_START, Variance
 from volbayes.simd import Value
+
+_AROUND_ZERO = (0.45, 0.55)
+# The typical h may lie this many log units from the sample variance, which outliers can inflate.
+_LOG_REACH = 10.0
+# Where a later beta outweighs the first, the filter's errors alternate and grow, and the likelihood
+# is chaotic. This shape leaves the later betas a tenth on average, and over a half once in 250.
+_LATER_LAG_SHAPE = 8
 
 
 class EGARCH(Variance):
@@ -43,24 +52,57 @@ class EGARCH(Variance):
         return shocks.has_exponential_moments(parameters)
 
     def place(self, prior: Placement, shocks: Shocks) -> None:
-        first, *later = lagged("alpha", self.p)
-        signed = Default(-1.0, 1.0, "flat on (-1, 1)", start=(0.45, 0.55))
-        for name in lagged("gamma", self.p):
-            prior.scalar(name, signed)
+        parameters = prior.parameters
+        self._place_betas(prior)
         # Where large shocks lower the variance on balance, the filter never forgets its start
         # and the likelihood is chaotic. Single lags may be negative, as they often are.
-        rest = sum(prior.scalar(name, signed) for name in later)
-        text = "the sum of the alphas flat on (0, 1)" if later else "flat on (0, 1)"
-        prior.scalar(first, Default(-rest, 1 - rest, text, start=NEWS_START))
-        prior.signed_coefficients(self.betas, BETA_START)
-        room = 1 - self.forgetting(prior.parameters)
+        size = self._place_sum(prior, "alpha", 0.0, NEWS_START)
+        self._place_sum(prior, "gamma", -1.0, _AROUND_ZERO)
+        room = 1 - self.forgetting(parameters)
         centre = room * np.log(prior.scale.variance)
-        text = "flat on (1 - persistence) × log sample variance ± 3"
+        # A change in omega moves log h by itself over this pull: the betas let a part of it fade,
+        # and a higher h shrinks the shocks. The floor keeps an interval where neither does.
+        pull = np.sqrt(room**2 + (size * shocks.mean_absolute(parameters) / 2) ** 2 + 1e-4)
+        text = "flat on (1 - persistence) × log sample variance ± 10 × the pull on log h"
         for x in prior.scale.variance_x:
             slope = Default(-5 / x.sd, 5 / x.sd, "flat on ± 5 / the regressor's sd")
             centre = centre - prior.scalar(x.parameter, slope) * x.mean
         if prior.scale.variance_x:
             text += ", less the regressors' mean part"
-        # This size puts coordinate zero where the bulk, and not h, matches the sample variance.
-        size = 6 * shocks.bulk(prior.parameters) ** (-2 / 3 * room)
-        prior.scalar("omega", Default(centre - 3, centre + 3, text, size=size))
+        reach = _LOG_REACH * pull
+        # This puts coordinate zero where the bulk, and not h, matches the sample variance.
+        middle = 2 * reach * shocks.bulk(parameters) ** (-2 * room / reach)
+        prior.scalar("omega", Default(centre - reach, centre + reach, text, size=middle))
+
+    def _place_betas(self, prior: Placement) -> None:
+        """Each lag takes a part of what the later ones leave; a user's prior may go below zero."""
+        left: Value = 1.0
+        for lag, name in reversed(list(enumerate(self.betas, 1))):
+            if lag == 1:
+                text = "flat on (0, 1 - the later betas)" if self.q > 1 else "flat on (0, 1)"
+                default = Default(0.0, left, text, start=BETA_START)
+            else:
+                default = _small_part(left, _LATER_LAG_SHAPE * (self.q - 1))
+            # Up to two lags, these bounds are all that stationarity asks.
+            bound = left if lag == 1 and self.q <= 2 else float(math.comb(self.q, lag))
+            within = (-bound, left if lag == 1 else bound) if prior.stationary else REAL
+            left = left - prior.scalar(name, default, within)
+        if prior.stationary and self.q > 2:
+            partials = partial_autocorrelations([prior.parameters[name] for name in self.betas])
+            prior.require_positive(*(1 - abs(partial) for partial in partials))
+
+    def _place_sum(self, prior: Placement, stem: str, low: float, start: Bounds) -> Value:
+        """Place the later lags and then their sum with the first, which the data fix best."""
+        first, *later = lagged(stem, self.p)
+        signed = Default(-1.0, 1.0, "flat on (-1, 1)", start=_AROUND_ZERO)
+        rest = sum(prior.scalar(name, signed) for name in later)
+        text = f"{f'the sum of the {stem}s ' if later else ''}flat on ({low:g}, 1)"
+        return rest + prior.scalar(first, Default(low - rest, 1 - rest, text, start=start))
+
+
+def _small_part(whole: Value, shape: int) -> Default:
+    def log_density(part: Value) -> Value:
+        return np.log(shape / whole) + (shape - 1) * np.log(1 - part / whole)
+
+    text = f"a Beta(1, {shape}) part of what later betas leave of 1"
+    return Default(0.0, whole, text, log_density, (0.3 / shape, 1.5 / shape))
