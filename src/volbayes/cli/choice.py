@@ -1,5 +1,116 @@
 """The command that compares models."""
 
+import warnings
+from collections.abc import Sequence
+from itertools import product
+from typing import Annotated
+
+import pandas as pd
 import typer
+from typer import Option
+
+from volbayes.analysis.choice import comparison
+from volbayes.cli.groups import with_groups
+from volbayes.cli.options import File, Json, Reading, Regressing, Seed
+from volbayes.cli.output import finish, show, show_json, tell
+from volbayes.errors import ConvergenceWarning
+from volbayes.models.means import Mean
+from volbayes.models.notation import Kind, parse_component
+from volbayes.models.shocks import Shocks
+from volbayes.models.specification import Specification
+from volbayes.models.variances import Variance
 
 commands = typer.Typer()
+
+# The printed heading and format of each column, chosen to fit 100 characters.
+_COLUMNS = {
+    "score": ("score", "{:.1f}"),
+    "difference": ("diff", "{:.1f}"),
+    "difference_se": ("se", "{:.1f}"),
+    "log_marginal_likelihood": ("log ML", "{:.2f}"),
+    "log_marginal_se": ("se", "{:.2f}"),
+    "probability_given_priors": ("prob", "{:.3f}"),
+}
+
+
+@commands.command()
+@with_groups
+def compare(
+    file: File,
+    reading: Reading,
+    regressing: Regressing,
+    mean: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A mean to try; by default AR(1).")
+    ] = None,
+    variance: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A variance to try; by default all four.")
+    ] = None,
+    shocks: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A shock law to try; by default all but GED.")
+    ] = None,
+    stationary: Annotated[bool, Option(help="Keep the persistence below 1.")] = True,
+    test_size: Annotated[
+        int | None, Option(help="How many returns to forecast; by default half, up to 1,000.")
+    ] = None,
+    seed: Seed = None,
+    n_jobs: Annotated[int | None, Option(help="Threads; by default one per core.")] = None,
+    progress: Annotated[bool | None, Option(help="Show a bar; by default on a terminal.")] = None,
+    json: Json = False,
+) -> None:
+    """Rank models by their forecasts. Repeat --mean, --variance and --shocks to set the grid."""
+    grid = product(
+        _chosen(mean, Mean, comparison.USUAL_MEANS),
+        _chosen(variance, Variance, comparison.USUAL_VARIANCES),
+        _chosen(shocks, Shocks, comparison.USUAL_SHOCKS),
+    )
+    models = [Specification(*parts, stationary=stationary) for parts in grid]
+    data = regressing.read(file, reading)
+    with warnings.catch_warnings():
+        # Each model's doubts are told below, on a line of their own.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        table = comparison.compare(
+            data.returns,
+            models,
+            seed,
+            test_size=test_size,
+            mean_x=data.mean_x,
+            variance_x=data.variance_x,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+    for label, message in table["message"].items():
+        if message:
+            tell(f"Warning: {label}: {message}")
+    converged = bool((table["status"] == "ok").all())
+    if json:
+        ranking = {"best": table.index[0], "models": table.to_dict("index")}
+        show_json(
+            {"converged": converged, **ranking, **{str(k): v for k, v in table.attrs.items()}}
+        )
+    else:
+        show(_text(table))
+    finish(converged)
+
+
+def _chosen(texts: list[str] | None, kind: type[Kind], usual: Sequence[Kind]) -> Sequence[Kind]:
+    return list(dict.fromkeys(parse_component(text, kind) for text in texts)) if texts else usual
+
+
+def _text(table: pd.DataFrame) -> str:
+    printed = pd.DataFrame({name: table[name].map(x.format) for name, (_, x) in _COLUMNS.items()})
+    printed = printed.set_axis([heading for heading, _ in _COLUMNS.values()], axis=1)
+    rivals = int((-table["difference"] <= 2 * table["difference_se"]).sum()) - 1
+    close = (
+        f"{rivals} of the others {'lies' if rivals == 1 else 'lie'}" if rivals else "No other is"
+    )
+    facts = table.attrs
+    lines = [
+        printed.rename_axis(None).to_string(),
+        "",
+        f"Best forecasts: {table.index[0]}. {close} within two standard errors of it.",
+        f"score: the log predictive density of {facts['test_size']:,} returns from "
+        f"{facts['first_scored']} on, each given its past; seed {facts['seed']}.",
+        "log ML, prob: the log marginal likelihood and the model's probability. Both depend on "
+        "the priors.",
+    ]
+    return "\n".join([*lines, *facts["notes"]])

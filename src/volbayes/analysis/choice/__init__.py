@@ -1,0 +1,1 @@
+"""Is this the right model for these data? Point estimates, residual checks and comparisons."""

@@ -1,0 +1,59 @@
+"""The marginal likelihood, by importance sampling."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from volbayes.inference.posterior import Posterior
+from volbayes.mcmc.importance import USABLE_EFFICIENCY, Adaptation, Trial
+from volbayes.mcmc.modes import find_modes
+from volbayes.mcmc.outposts import Outposts
+from volbayes.mcmc.sampler import Progress, no_progress
+from volbayes.mcmc.target import Target
+
+# Effective draws, which leave an error of about 0.01 in the log.
+_ESS = 4000
+_BATCH = 4000
+_ATTEMPTS = 3
+# Weights less even than this are worth another round of learning.
+_FAIR_EFFICIENCY = 0.15
+
+
+class Integral(NamedTuple):
+    log_value: float
+    error: float
+    """The Monte Carlo standard error of the log."""
+    reliable: bool
+
+
+def log_marginal_likelihood(
+    posterior: Posterior, rng: np.random.Generator, progress: Progress = no_progress
+) -> Integral:
+    """Integrate the likelihood over the prior, as normalised after its truncation."""
+    joint = log_integral(posterior, rng, progress)
+    prior = log_integral(Posterior(posterior.prior, None), rng, progress)
+    error = math.hypot(joint.error, prior.error)
+    return Integral(joint.log_value - prior.log_value, error, joint.reliable and prior.reliable)
+
+
+def log_integral(
+    target: Target, rng: np.random.Generator, progress: Progress = no_progress
+) -> Integral:
+    """Integrate a density, with draws that are made after the proposal has stopped learning."""
+    with np.errstate(all="ignore"):
+        modes = find_modes(target, rng, progress=progress)
+        adaptation = Adaptation(target, modes, rng, Outposts(target, modes[0]))
+        for _ in range(_ATTEMPTS):
+            efficiency = max(adaptation.improve(_ESS, progress), USABLE_EFFICIENCY)
+            batches = math.ceil(_ESS / efficiency / _BATCH)
+            trials = []
+            for done in range(batches):
+                progress("integrating", done / batches)
+                trials.append(adaptation.try_out(_BATCH))
+            points = np.hstack([x.points for x in trials])
+            trial = Trial(points, np.hstack([x.log_weights for x in trials]))
+            if trial.efficiency >= _FAIR_EFFICIENCY:
+                break
+            adaptation.learn(trial)
+    return Integral(*trial.log_integral(), trial.efficiency >= USABLE_EFFICIENCY)

@@ -1,0 +1,46 @@
+"""The news impact curve of Engle and Ng: tomorrow's volatility against today's residual."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from volbayes.errors import DataError
+from volbayes.inference.fit import FittedModel, _quantiles
+from volbayes.models.observations import observe
+from volbayes.models.scale import Scale
+
+# In sample standard deviations.
+_USUAL_RESIDUALS = np.linspace(-5, 5, 101)
+_MAX_RESIDUALS = 10_000
+_DRAWS = 2000
+
+
+def news_impact(
+    fit: FittedModel, residuals: ArrayLike | None = None, level: float = 0.95
+) -> pd.DataFrame:
+    """Return the next period's median `volatility`, within `lower` and `upper`, by residual.
+
+    All else is ordinary: past variances equal the sample variance, earlier shocks add what they
+    do on average, and regressors are at their means. The residuals are in the unit of the
+    returns, and by default span ± 5 sample sd.
+    """
+    quantiles, variance, shocks = _quantiles(level), fit.model.variance, fit.model.shocks
+    scale = Scale.of(fit.observations)
+    grid = _USUAL_RESIDUALS * np.sqrt(scale.variance)
+    if residuals is not None:
+        grid = observe(np.atleast_1d(residuals)).values
+        if len(grid) > _MAX_RESIDUALS:
+            raise DataError(f"Give at most {_MAX_RESIDUALS:,} residuals, not {len(grid):,}.")
+    draws = dict(zip(fit.names, fit.thinned(_DRAWS).T, strict=True))
+    earlier = sum(
+        weight * draws[name]
+        for group in variance.news_weights(draws, shocks)
+        for name, weight in list(group.items())[1:]
+    )
+    known = draws["omega"] + sum(draws[x.parameter] * x.mean for x in scale.variance_x)
+    known += (earlier + variance.forgetting(draws)) * variance.to_level(draws, scale.variance)
+    with np.errstate(over="ignore"):
+        levels = known + variance.news(draws, shocks, 1, grid[:, None], scale.variance)
+        volatilities = np.sqrt(variance.to_variance(draws, levels))
+    rows = np.quantile(volatilities, quantiles, axis=1, method="nearest")
+    return pd.DataFrame(rows.T, pd.Index(grid, name="residual"), ["volatility", "lower", "upper"])
