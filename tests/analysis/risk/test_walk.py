@@ -7,22 +7,17 @@ from volbayes.analysis.risk.walk import log_scores, walk
 from volbayes.models.observations import observe
 
 
-@pytest.fixture(scope="module")
-def returns():
-    return vb.demo_returns().iloc[:700]
-
-
 def test_scores_sum_to_the_ratio_of_marginal_likelihoods(returns):
     """With one free parameter, quadrature gives both marginal likelihoods."""
     fixed = {"mu": 0.0, "alpha[1]": 0.05, "beta[1]": 0.9}
     model = vb.Model(vb.Constant(), vb.GARCH(), vb.Normal(), priors=fixed)
     anchored = model.anchored(observe(returns.iloc[:50]))
-    grid = np.linspace(1e-4, 0.3, 3000)
+    grid = np.linspace(1e-4, 0.6, 3000)
     vectors = np.column_stack([0 * grid, grid, 0.05 + 0 * grid, 0.9 + 0 * grid])
     before, after = (
         logsumexp(anchored.likelihood(observe(returns.iloc[:rows]))(vectors)) for rows in (50, 700)
     )
-    runs = [log_scores(model, observe(returns), 50, seed=seed) for seed in range(6)]
+    runs = [log_scores(model, observe(returns.iloc[:700]), 50, seed=seed) for seed in range(6)]
     totals = np.array([scores.values.sum() for scores in runs])
     assert all(scores.reliable and len(scores.values) == 650 for scores in runs)
     assert totals.std(ddof=1) < 0.2

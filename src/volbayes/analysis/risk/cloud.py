@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from volbayes.analysis.risk.law import Law
 from volbayes.analysis.risk.particles import Particles
 from volbayes.arrays import Array, Indices
 from volbayes.errors import ConvergenceWarning
@@ -81,11 +82,18 @@ class Cloud:
         """Each particle's filter, after the last observation."""
         return self._whole_sample.state if self.known_state is None else self.known_state
 
+    @property
+    def law(self) -> Law:
+        laws, shocks = self.particles.laws, self.model.shocks
+        if shocks not in laws:
+            named = self.likelihood.recursion.named(list(self.particles.vectors.T))
+            laws[shocks] = Law(shocks, {name: named[name] for name in shocks.supports})
+        return laws[shocks]
+
     def counts(self, total: int) -> Indices:
         """Resample systematically: return how many of `total` equal draws each particle gets."""
         ends = np.rint(np.cumsum(self.weights) * total).astype(np.intp)
-        ends[1:] -= ends[:-1].copy()
-        return ends
+        return np.diff(ends, prepend=0)
 
     def reweighted(self, data: Observations) -> Cloud:
         """Return the posterior on other data: at the cost of the new rows, if they only add some.

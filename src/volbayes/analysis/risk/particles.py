@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from volbayes.analysis.risk.law import Law
 from volbayes.arrays import Array
 from volbayes.mcmc.diagnostics import Diagnostics
 from volbayes.mcmc.ranks import normal_scores, sort_rows
 from volbayes.mcmc.result import Result
+from volbayes.models.shocks import Shocks
 
 _TAIL_SCORE = 1.645  # The outer 5%, as for any other tail ESS.
 
@@ -27,8 +28,8 @@ class Particles:
     bulk_efficiency: float = 1.0
     tail_efficiency: float = 1.0
     """What a particle is worth beside an independent one, given the chains' autocorrelation."""
-    memo: dict[str, Any] = field(default_factory=dict)
-    """What others have computed from the vectors, which outlive many days' weights."""
+    laws: dict[Shocks, Law] = field(default_factory=dict)
+    """Kept here because a law's anchors outlive many days' weights."""
 
     @classmethod
     def of(cls, result: Result) -> tuple[Particles, Array]:

@@ -99,7 +99,7 @@ def log_scores(
 
 def _log_score(cloud: Cloud, ahead: Ahead, observed: float) -> float:
     """Where prices are stale, no move has a probability of its own, and a move has the rest."""
-    stale = getattr(cloud.data, "stale_share", 0.0)
+    stale = cloud.data.stale_share
     if stale and observed == 0:
         return math.log(stale)
     with np.errstate(invalid="ignore"):

@@ -1,0 +1,260 @@
+"""Tests of whether forecasts of risk came true, with p-values that hold in small samples.
+
+The usual chi-squared limits are far off at 250 days and 2.5 expected exceptions. So each p-value
+is exact, or the rank of the statistic among those of simulated backtests of a right model.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from volbayes.arrays import Array, Mask
+
+# With the observed one, 2,000: a p-value of 5% is then good to half a point.
+_SIMULATIONS = 1999
+_BLOCK = 2**18
+_LAGS = 4
+_BASEL_DAYS = 250
+_BASEL_ZONES = {"red": 0.9999, "yellow": 0.95, "green": 0.0}
+# Past this many days, the law of Anderson and Darling's statistic moves by less than 0.001.
+_SETTLED_DAYS = 200
+# A statistic that equals the observed one but for rounding is a tie.
+_TIE = 1e-9
+
+
+class Outcome(NamedTuple):
+    statistic: float
+    p_value: float
+    note: str
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Each day's forecast and what came of it. Losses are positive."""
+
+    level: float
+    losses: Array
+    at_risk: Array
+    shortfall: Array
+    volatility: Array
+    pit: Array
+    excesses: Array
+    """Forecast losses beyond the value at risk, in multiples of their mean."""
+
+    @cached_property
+    def hits(self) -> Mask:
+        return self.losses > self.at_risk
+
+    @property
+    def days(self) -> int:
+        return len(self.losses)
+
+    @property
+    def chance(self) -> float:
+        return 1 - self.level
+
+
+def run_tests(record: Record, rng: np.random.Generator) -> pd.DataFrame:
+    """Return a row per test. One that is undefined has NaN, and its reason as the note."""
+    tests = {
+        "kupiec": kupiec(record),
+        "christoffersen_independence": independence(record, rng),
+        "christoffersen_coverage": conditional_coverage(record, rng),
+        "dynamic_quantile": dynamic_quantile(record, rng),
+        "basel_traffic_light": traffic_light(record),
+        "acerbi_szekely": acerbi_szekely(record, rng),
+        "mcneil_frey": mcneil_frey(record, rng),
+        "pit_uniformity": uniformity(record, rng),
+    }
+    return pd.DataFrame(list(tests.values()), pd.Index(list(tests), name="test"))
+
+
+def kupiec(record: Record) -> Outcome:
+    """The likelihood ratio of the rate of exceptions, with its exact binomial law."""
+    days, count = record.days, int(record.hits.sum())
+    ratios = _coverage_ratio(np.arange(days + 1.0), days, record.chance)
+    p_value = _binomial(days, record.chance)[ratios >= ratios[count] - _TIE].sum()
+    note = f"{count:,} exception{'s' * (count != 1)}, {days * record.chance:.4g} expected"
+    return Outcome(ratios[count], min(p_value, 1.0), note)
+
+
+def independence(record: Record, rng: np.random.Generator) -> Outcome:
+    """Christoffersen's ratio for a Markov chain, against all orders of the same exceptions."""
+    days, count = record.days, int(record.hits.sum())
+    if not 2 <= count < days:
+        return _undefined(count, 2)
+    observed = _independence_ratio(*_runs(record.hits), days)
+    simulated = _independence_ratio(*_random_runs(np.full(_SIMULATIONS, count), days, rng), days)
+    pairs = int((record.hits[1:] & record.hits[:-1]).sum())
+    return _ranked(observed, simulated, f"{pairs:,} on the day after another")
+
+
+def conditional_coverage(record: Record, rng: np.random.Generator) -> Outcome:
+    """Christoffersen's joint test: the sum of the two ratios."""
+    days, chance = record.days, record.chance
+    observed, simulated = (
+        _coverage_ratio(runs[0], days, chance) + _independence_ratio(*runs, days)
+        for runs in (
+            _runs(record.hits),
+            _random_runs(rng.binomial(days, chance, _SIMULATIONS), days, rng),
+        )
+    )
+    return _ranked(observed, simulated, "rate and independence together")
+
+
+def dynamic_quantile(record: Record, rng: np.random.Generator) -> Outcome:
+    """Engle and Manganelli's regression of exceptions on the last four, and on the VaR."""
+    days, chance, count = record.days, record.chance, int(record.hits.sum())
+    if not count:
+        return _undefined(count, 1)
+    if days <= 3 * _LAGS:
+        return Outcome(math.nan, math.nan, f"undefined: needs more than {3 * _LAGS} days")
+    at_risk = record.at_risk - record.at_risk.mean()
+    at_risk /= at_risk.std() or 1.0
+
+    def statistic(hits: Mask) -> Array:
+        # The sums of products of (today, four lags, 1, VaR) need only run over the exceptions.
+        runs, when = np.nonzero(hits)
+        around = np.pad(hits, ((0, 0), (_LAGS, 0)))[runs, when + np.arange(_LAGS + 1)[::-1, None]]
+        products = np.zeros((_LAGS + 3, _LAGS + 3, len(hits)))
+        for lag in range(_LAGS + 1):
+            inside = when + lag < days
+            later = at_risk[np.minimum(when + lag, days - 1)]
+            for column, factor in enumerate([*around[: _LAGS + 1 - lag], 1.0, later], lag):
+                products[lag, column] = products[column, lag] = np.bincount(
+                    runs, inside * factor, len(hits)
+                )
+        products[-2, -2], products[-1, -1] = days, at_risk @ at_risk
+        gram = products[1:, 1:].T + _TIE * np.eye(_LAGS + 2)
+        moments = (products[0, 1:] - chance * products[-2, 1:]).T
+        explained = np.vecdot(moments, np.linalg.solve(gram, moments[:, :, None])[:, :, 0])
+        statistics: Array = explained[hits.any(axis=1)] / (chance * (1 - chance))
+        return statistics
+
+    simulated = _in_blocks(lambda rows: statistic(rng.random((rows, days)) < chance), days)
+    note = f"exceptions against the last {_LAGS} and the VaR"
+    return _ranked(statistic(record.hits[None])[0], simulated, note)
+
+
+def traffic_light(record: Record) -> Outcome:
+    """The Basel Committee's zone, and the chance of at least this many exceptions."""
+    hits = record.hits[-_BASEL_DAYS:]
+    count, chances = int(hits.sum()), _binomial(len(hits), record.chance)
+    at_most = chances[: count + 1].sum() if count else 0.0
+    zone = next(name for name, floor in _BASEL_ZONES.items() if at_most >= floor)
+    note = f"{zone}: {count} in the last {len(hits)} days"
+    return Outcome(count, min(chances[count:].sum(), 1.0), note)
+
+
+def acerbi_szekely(record: Record, rng: np.random.Generator) -> Outcome:
+    """Their second test. Z is 0 on average, and below it where shortfall is understated."""
+    if not (record.shortfall > 0).all():
+        return Outcome(math.nan, math.nan, "undefined: an expected shortfall is not a loss")
+    days, expected = record.days, record.days * record.chance
+    sure = record.at_risk / record.shortfall
+
+    def simulate(rows: int) -> Array:
+        runs, when = np.nonzero(rng.random((rows, days)) < record.chance)
+        shares = sure[when] + (1 - sure[when]) * rng.choice(record.excesses, len(when))
+        return np.bincount(runs, shares, rows) / expected
+
+    observed = (record.losses / record.shortfall)[record.hits].sum() / expected
+    ranked = _ranked(observed, _in_blocks(simulate, days), "one-sided: shortfall too low")
+    return ranked._replace(statistic=1 - observed)
+
+
+def mcneil_frey(record: Record, rng: np.random.Generator) -> Outcome:
+    """The mean, over the exceptions, of the loss beyond the shortfall, in units of volatility."""
+    hits, count = record.hits, int(record.hits.sum())
+    if count < 2:
+        return _undefined(count, 2)
+    scales = ((record.shortfall - record.at_risk) / record.volatility)[hits] / count
+    simulated = _in_blocks(
+        lambda rows: (rng.choice(record.excesses, (rows, count)) - 1) @ scales, count
+    )
+    observed = ((record.losses - record.shortfall) / record.volatility)[hits].mean()
+    return _ranked(observed, simulated, "one-sided: exceptions too large")
+
+
+def uniformity(record: Record, rng: np.random.Generator) -> Outcome:
+    """Anderson and Darling's distance of the PIT from uniform, which weighs the tails most."""
+
+    def distance(pit: Array) -> Array:
+        days, ordered = pit.shape[1], np.clip(np.sort(pit), 1e-16, 1 - 1e-16)
+        logs = np.log(ordered * (1 - ordered[:, ::-1]))
+        distances: Array = -days - logs @ (2 * np.arange(days) + 1.0) / days
+        return distances
+
+    simulated = distance(rng.random((_SIMULATIONS, min(record.days, _SETTLED_DAYS))))
+    return _ranked(distance(record.pit[None])[0], simulated, "the whole distribution")
+
+
+def _ranked(observed: float | Array, simulated: Array, note: str) -> Outcome:
+    statistic = float(observed)
+    as_extreme = int(np.count_nonzero(simulated >= statistic - _TIE * (1 + abs(statistic))))
+    return Outcome(statistic, (1 + as_extreme) / (1 + len(simulated)), note)
+
+
+def _undefined(count: int, needed: int) -> Outcome:
+    reason = f"too few exceptions ({count}); needs {needed}" if count < needed else "no other days"
+    return Outcome(math.nan, math.nan, f"undefined: {reason}")
+
+
+def _in_blocks(simulate: Callable[[int], Array], width: int) -> Array:
+    rows = max(_BLOCK // width, 1)
+    starts = range(0, _SIMULATIONS, rows)
+    return np.concatenate([simulate(min(rows, _SIMULATIONS - start)) for start in starts])
+
+
+def _binomial(days: int, chance: float) -> Array:
+    counts = np.arange(days)
+    steps = np.log((days - counts) / (counts + 1) * chance / (1 - chance))
+    logs: Array = days * math.log1p(-chance) + np.concatenate([[0.0], np.cumsum(steps)])
+    return np.exp(logs)
+
+
+def _best_fit(successes: Array, trials: Array | int) -> Array:
+    """Return the highest log-likelihood of a Bernoulli sample."""
+    terms = (
+        x * np.log(np.maximum(x, 1) / np.maximum(trials, 1))
+        for x in (successes, trials - successes)
+    )
+    return next(terms) + next(terms)
+
+
+def _coverage_ratio(counts: Array, days: int, chance: float) -> Array:
+    claimed = counts * math.log(chance) + (days - counts) * math.log1p(-chance)
+    return 2 * (_best_fit(counts, days) - claimed)
+
+
+def _independence_ratio(count: Array, pairs: Array, first: Array, last: Array, days: int) -> Array:
+    after_hits, later_hits = count - last, count - first
+    markov = _best_fit(pairs, after_hits) + _best_fit(later_hits - pairs, days - 1 - after_hits)
+    return 2 * (markov - _best_fit(later_hits, days - 1))
+
+
+def _runs(hits: Mask) -> tuple[Array, Array, Array, Array]:
+    """Return the exceptions, those that follow another, and whether the two ends are ones."""
+    counts = hits.sum(), (hits[1:] & hits[:-1]).sum(), hits[0], hits[-1]
+    count, pairs, first, last = np.array(counts, np.float64)
+    return count, pairs, first, last
+
+
+def _random_runs(
+    counts: np.ndarray, days: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array, Array]:
+    """Return the same for exceptions in a random order, without laying out the days.
+
+    They fill the gaps around the other days, and the number of filled gaps is hypergeometric.
+    """
+    gaps = days - counts + 1
+    filled = rng.hypergeometric(gaps, np.maximum(counts - 1, 0), counts)
+    first = rng.random(len(counts)) * gaps < filled
+    last = np.where(gaps == 1, first, rng.random(len(counts)) * (gaps - 1) < filled - first)
+    count, pairs, first_day, last_day = np.array([counts, counts - filled, first, last], np.float64)
+    return count, pairs, first_day, last_day

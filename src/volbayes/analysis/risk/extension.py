@@ -1,0 +1,226 @@
+"""Joins new returns to the fitted ones: each period once, unrevised, and in the same unit."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from volbayes.analysis.risk.position import known_facts
+from volbayes.analysis.risk.regressors import matched
+from volbayes.arrays import Array, Indices
+from volbayes.errors import DataError
+from volbayes.limits import MAX_OBSERVATIONS
+from volbayes.models.observations import Observations, Regressors, Returns, observe, place_name
+
+_DATED = (pd.DatetimeIndex, pd.PeriodIndex)
+# Where the prices' rounding is unknown, returns agree within this share of their sd.
+_UNKNOWN_ROUNDING = 0.01
+# Without dates, this many equal moves in a row are the same periods, and no coincidence.
+_TELLING_MOVES = 10
+# Units differ a hundredfold. Crises lift the typical move tenfold at most, for days on end.
+_OTHER_UNIT = 25.0
+_FEWEST_TO_JUDGE = 3
+# No crash is this many typical moves; the franc's of 2015 was about 500 of the year before.
+_IMPOSSIBLE_MOVE = 2000.0
+_RECENT = 60
+_REFIT = "If the change is right, fit the model again on the whole series."
+
+
+class Extension(NamedTuple):
+    data: Observations
+    notes: tuple[str, ...]
+
+
+class _Overlap(NamedTuple):
+    """The rows of each series that are the same periods, and the first that is new."""
+
+    old: Indices
+    new: Indices
+    first_new: int
+
+
+_NO_OVERLAP = _Overlap(np.empty(0, np.intp), np.empty(0, np.intp), 0)
+
+
+def extended(
+    old: Observations, y: Returns, mean_x: Regressors, variance_x: Regressors
+) -> Extension:
+    """Return `old` followed by the periods of `y` that come after it; `old` itself if none do."""
+    y = [y] if isinstance(y, Real) else y
+    if getattr(y, "shape", None) == (0,) or (isinstance(y, list | tuple) and not y):
+        return Extension(old, ())
+    new = observe(y, mean_x, variance_x)
+    new = replace(
+        new,
+        mean_x=matched("mean_x", new.mean_x, old.mean_x, "the new returns"),
+        variance_x=matched("variance_x", new.variance_x, old.variance_x, "the new returns"),
+    )
+    facts, new_facts = known_facts(old), known_facts(new)
+    for name in facts.keys() & new_facts.keys() - {"rounding"}:
+        if facts[name] != new_facts[name]:
+            raise DataError(
+                f"The new returns have another {name}: {new_facts[name]}, where the fitted ones "
+                f"have {facts[name]}. Convert them first."
+            )
+    # A return is off by the rounding of two prices, in each of the two series.
+    unknown = _UNKNOWN_ROUNDING / 4 * float(old.values.std())
+    tolerance = 2 * (facts.get("rounding", unknown) + new_facts.get("rounding", unknown))
+
+    labels = _shared_labels(old.index, new.index)
+    if labels is None:
+        overlap = _overlap_by_values(old.values, new.values, tolerance)
+    else:
+        new = replace(new, index=labels)
+        overlap = _overlap_by_labels(old.index, labels)
+    _require_unrevised(old, new, overlap, tolerance)
+    if overlap.first_new == len(new):
+        return Extension(old, ())
+    new = new.rows(slice(overlap.first_new, None)) if overlap.first_new else new
+    if len(old) + len(new) > MAX_OBSERVATIONS:
+        raise DataError(f"The series would pass the limit of {MAX_OBSERVATIONS:,} returns.")
+    if not (len(overlap.old) >= _FEWEST_TO_JUDGE or ("unit" in facts and "unit" in new_facts)):
+        _require_same_size(old, new)
+
+    notes = []
+    if labels is not None:
+        index = old.index.append(new.index)
+        index.names = list(old.index.names)
+        notes += [] if len(overlap.old) else _gap_notes(index, len(old))
+    else:
+        start = old.index.start if isinstance(old.index, pd.RangeIndex) else 0
+        index = pd.RangeIndex(start, start + len(old) + len(new))
+        if isinstance(old.index, _DATED):
+            notes.append("The new returns had no dates, so the periods are now numbered instead.")
+    attrs = {name: value for name, value in old.attrs.items() if name != "description"}
+    if "rounding" in facts:
+        attrs["rounding"] = max(facts["rounding"], new_facts.get("rounding", 0.0))
+    mean, variance = (
+        {name: np.concatenate([x, after[name]]) for name, x in before.items()}
+        for before, after in ((old.mean_x, new.mean_x), (old.variance_x, new.variance_x))
+    )
+    values = np.concatenate([old.values, new.values])
+    return Extension(Observations(values, index, old.name, attrs, mean, variance), tuple(notes))
+
+
+def _shared_labels(old: pd.Index, new: pd.Index) -> pd.Index | None:
+    """Return the new labels in the old ones' terms, or None if they do not say which period."""
+    if isinstance(old, pd.DatetimeIndex) and isinstance(new, pd.DatetimeIndex):
+        if (old.tz is None) != (new.tz is None):
+            raise DataError(
+                f"The fitted dates have the time zone {old.tz}, and the new ones {new.tz}. "
+                "Give both a zone, or neither."
+            )
+        return new if old.tz is None else new.tz_convert(old.tz)
+    if isinstance(old, _DATED) and isinstance(new, _DATED) and old.dtype != new.dtype:
+        raise DataError(f"The fitted dates are {old.dtype}, but the new ones are {new.dtype}.")
+    # Arrays and files without dates are numbered from their own first row.
+    numbered = isinstance(new, pd.RangeIndex) and new.start <= 1
+    alike = old.inferred_type == new.inferred_type and old.nlevels == new.nlevels
+    return new if alike and not numbered and old.is_unique and new.is_unique else None
+
+
+def _overlap_by_labels(old: pd.Index, new: pd.Index) -> _Overlap:
+    ordered = isinstance(old, _DATED)
+    if ordered and new[0] > old[-1]:
+        return _NO_OVERLAP
+    places = old.get_indexer(new)
+    shared = np.flatnonzero(places >= 0)
+    first_new = int(shared[-1]) + 1 if len(shared) else 0
+    if ordered:
+        first_new = int(np.count_nonzero(new <= old[-1]))
+        since = int(np.count_nonzero(new < old[0]))
+    else:
+        since = int(shared[0]) if len(shared) else 0
+    for row in since + np.flatnonzero(places[since:first_new] < 0)[:1]:
+        raise DataError(
+            f"The new data have a return for {place_name(new, row)}, which lies among the fitted "
+            f"ones but was not fitted. {_REFIT}"
+        )
+    if first_new:
+        first = 0 if since else int(places[0])
+        last = len(old) if first_new < len(new) else int(places[first_new - 1]) + 1
+        for row in np.setdiff1d(np.arange(first, last), places)[:1]:
+            raise DataError(
+                f"The new data span {place_name(old, row)} but lack its fitted return. {_REFIT}"
+            )
+    return _Overlap(places[shared], shared, first_new)
+
+
+def _overlap_by_values(old: Array, new: Array, tolerance: float) -> _Overlap:
+    """Find the fitted returns among the new ones: both start together, or the old end inside."""
+    if np.count_nonzero(new) < _TELLING_MOVES:
+        return _NO_OVERLAP
+    common = min(len(old), len(new))
+    moves = np.flatnonzero(old[:common])
+    agree = np.abs(old[moves] - new[moves]) <= np.minimum(tolerance, np.abs(old[moves]) / 2)
+    if agree.sum() >= max(_TELLING_MOVES, 0.9 * len(moves)):
+        return _Overlap(np.arange(common), np.arange(common), common)
+    backs = len(old) - 1 - np.flatnonzero(old)[-_TELLING_MOVES:]
+    ends = np.arange(backs[0], len(new))
+    for back in backs:
+        move = old[-1 - back]
+        ends = ends[np.abs(new[ends - back] - move) <= min(tolerance, abs(move) / 2)]
+    for end in ends:
+        rows = np.arange(max(end + 1 - len(old), 0), end + 1)
+        overlap = _Overlap(rows + len(old) - 1 - end, rows, int(end) + 1)
+        if np.mean(np.abs(old[overlap.old] - new[rows]) <= tolerance) > 0.9:
+            return overlap
+    return _NO_OVERLAP
+
+
+def _require_unrevised(
+    old: Observations, new: Observations, overlap: _Overlap, tolerance: float
+) -> None:
+    if not len(overlap.old):
+        return
+    names = ["The return", *old.mean_x, *old.variance_x]
+    for name, before, after in zip(names, old.table(), new.table(), strict=True):
+        allowed = tolerance if name == names[0] else _UNKNOWN_ROUNDING * before.std()
+        before, after = before[overlap.old], after[overlap.new]
+        revised = np.flatnonzero(np.abs(after - before) > allowed + 1e-12 * np.abs(before))
+        if not len(revised):
+            continue
+        row, ratio = revised[0], np.abs(after).sum() / max(np.abs(before).sum(), 1e-300)
+        if 2 * len(revised) > len(before) and not 1 / _OTHER_UNIT < ratio < _OTHER_UNIT:
+            raise DataError(_other_unit(ratio, "on the same dates"))
+        others = f", and {len(revised) - 1:,} more differ" if len(revised) > 1 else ""
+        raise DataError(
+            f"{name} for {place_name(old.index, overlap.old[row])} was revised from "
+            f"{before[row]:.6g} to {after[row]:.6g}{others}. {_REFIT}"
+        )
+
+
+def _require_same_size(old: Observations, new: Observations) -> None:
+    moves, new_moves = (np.abs(x.values[x.values != 0]) for x in (old, new))
+    if not len(new_moves):
+        return
+    small, large = sorted(float(np.sort(x)[len(x) // 2]) for x in (moves[-_RECENT:], moves[-1000:]))
+    new_moves.sort()
+    typical, upper = new_moves[(len(new_moves) - 1) // 2], new_moves[3 * len(new_moves) // 4]
+    enough = len(new_moves) >= _FEWEST_TO_JUDGE
+    where = f"from {place_name(new.index, 0)} on"
+    if typical > (_OTHER_UNIT if enough else _IMPOSSIBLE_MOVE) * large:
+        raise DataError(_other_unit(typical / large, where))
+    if enough and upper < small / _OTHER_UNIT:
+        raise DataError(_other_unit(typical / small, where))
+
+
+def _other_unit(ratio: float, where: str) -> str:
+    return (
+        f"The new data {where} are about {ratio:.3g} times the size of the fitted ones, so they "
+        f"seem to be in another unit, such as percent for decimals. Convert them first. {_REFIT}"
+    )
+
+
+def _gap_notes(index: pd.Index, first_new: int) -> list[str]:
+    if not isinstance(index, pd.DatetimeIndex):
+        return []
+    steps = np.diff(np.asarray(index.array.view(np.int64))[: first_new + 1])
+    if steps[-1] <= 2 * steps[:-1].max():
+        return []
+    return [
+        f"Nothing lies between {place_name(index, first_new - 1)} and "
+        f"{place_name(index, first_new)}, a far longer gap than any before: returns may be missing."
+    ]

@@ -1,0 +1,259 @@
+"""The posterior predictive distribution at any horizon, and the risk that it implies."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from volbayes.analysis.risk.fit import cloud_of
+from volbayes.analysis.risk.future import Future
+from volbayes.analysis.risk.position import PRICE_CEILING, Position
+from volbayes.analysis.risk.predictive import Predictive, require_level
+from volbayes.analysis.risk.printing import Printed
+from volbayes.analysis.risk.regressors import future_regressors
+from volbayes.analysis.risk.tails import (
+    BAND,
+    MAX_PATHS,
+    TARGET_ERROR,
+    Tails,
+    simulate_tails,
+    volatility_band,
+)
+from volbayes.arrays import Array
+from volbayes.errors import DataError
+from volbayes.inference.fit import FittedModel
+from volbayes.limits import MAX_HORIZON, require_count
+from volbayes.mcmc.driver import MAX_VALUES, choose_seed, warn_unless_converged
+from volbayes.models.observations import Regressors, place_name
+from volbayes.progress import ProgressOption, progress_bar
+from volbayes.simd.threads import thread_count
+
+_MOMENTS = ["mean", "volatility", "volatility_lower", "volatility_upper", "cumulative_volatility"]
+_MAX_LEVELS = 100
+# With fewer paths than this beyond a value at risk, even its error cannot be estimated.
+_FEWEST_IN_TAIL = 10
+
+
+class Paths(NamedTuple):
+    """A row per step and a column per path."""
+
+    returns: pd.DataFrame
+    volatility: pd.DataFrame
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Forecast(Printed):
+    """Everything is of the posterior predictive distribution, which mixes over all draws."""
+
+    table: pd.DataFrame
+    """A row per step: that return's `mean` and `volatility`, with a 95% band for its conditional
+    sd, and the summed return's volatility, value at risk and shortfall. Losses are positive."""
+    relative_errors: Array
+    fit: FittedModel
+    levels: tuple[float, ...]
+    position: Position
+    simulations: int
+    """The paths behind the steps after the first, which needs none."""
+    seed: int
+    notes: tuple[str, ...]
+    future: Future
+    next_return: Predictive
+
+    @property
+    def made_on(self) -> Hashable:
+        """The date, or label, of the last return that the forecast knows."""
+        label: Hashable = self.fit.data.index[-1]
+        return label
+
+    @property
+    def loss_unit(self) -> str:
+        return self.position.describe(self.fit.data)
+
+    @cached_property
+    def errors(self) -> pd.DataFrame:
+        """The simulation's standard errors, relative to the table's values."""
+        columns = ["volatility", *_risk_columns(self.levels)]
+        return pd.DataFrame(self.relative_errors, self.table.index, columns)
+
+    @property
+    def monte_carlo_error(self) -> float:
+        """The largest of `errors`."""
+        return float(np.nanmax(self.relative_errors))
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        """The next step's risk if the parameters were known: its median and 95% interval."""
+        each = replace(self.next_return, weights=None)
+        with np.errstate(all="ignore"):
+            risks = [x for level in self.levels for x in each.risk(level, self.position)]
+        draws = np.repeat([each.sd, *risks], self.future.counts, axis=1)
+        rows = np.quantile(draws, [0.5, *BAND], axis=1).T
+        names = ["volatility", *_risk_columns(self.levels)]
+        return pd.DataFrame(rows, names, ["median", "lower", "upper"])
+
+    def paths(self, count: int = 1000) -> Paths:
+        """Return simulated returns and their conditional sd; each path has its own draw."""
+        future = self.future
+        count = require_count("count", count, 1, min(MAX_PATHS, MAX_VALUES // 2 // future.horizon))
+        rng = np.random.default_rng([self.seed, count])
+        with np.errstate(all="ignore"):
+            steps = np.array(list(future.simulate(rng.choice(future.group, count), 1, rng)))
+            returns, volatility = steps[:, 0, 0], future.volatility(steps[:, 1, 0])
+        index, columns = self.table.index, pd.RangeIndex(count, name="path")
+        return Paths(*(pd.DataFrame(x, index, columns) for x in (returns, volatility)))
+
+    def sections(self) -> list[str | pd.DataFrame]:
+        data = self.fit.data
+        subject = "" if data.name is None else f" of {data.name}"
+        accuracy = "Step 1 is computed without simulation."
+        if self.simulations:
+            accuracy += (
+                f" Later steps use {self.simulations:,} paths, seed {self.seed}, with a Monte "
+                f"Carlo error of at most {self.monte_carlo_error:.2%}."
+            )
+        short = {"volatility_": "", "cumulative_": "sum's ", "value_at_risk_": "VaR "}
+        short["expected_shortfall_"] = "ES "
+        table = self.table.copy()
+        for long, brief in short.items():
+            table.columns = table.columns.str.replace(long, brief)
+        return [
+            f"Forecast{subject} made on {place_name(data.index, -1)}, by {self.fit.model}",
+            "Value at risk (VaR) and expected shortfall (ES) are losses up to each step, "
+            f"in {self.loss_unit}.",
+            table,
+            "Step 1 if the parameters were known, with 95% credible intervals:",
+            self.intervals,
+            accuracy,
+            *self.notes,
+        ]
+
+
+def forecast(
+    fit: FittedModel,
+    horizon: int = 10,
+    levels: float | Iterable[float] = (0.99, 0.975),
+    seed: int | None = None,
+    *,
+    position: float | None = None,
+    unit: str | None = None,
+    compounding: str | None = None,
+    mean_x: Regressors = None,
+    variance_x: Regressors = None,
+    simulations: int | None = None,
+    n_jobs: int | None = None,
+    progress: ProgressOption = None,
+) -> Forecast:
+    """Forecast volatility, value at risk and expected shortfall, with parameter uncertainty.
+
+    Args:
+        horizon: the number of steps ahead.
+        levels: the confidence levels, each between 0.5 and 1.
+        position: an amount of money, negative for a short. Losses are then in money.
+        unit: "percent" or "decimal". A position needs it unless `read_returns` knew it.
+        compounding: "log" or "simple"; by default as `read_returns` knew it, or else "log".
+        mean_x, variance_x: the regressors, a row for each step ahead.
+        simulations: the least number of paths; by default enough for an error under 1%.
+    """
+    horizon, levels = require_count("horizon", horizon, 1, MAX_HORIZON), _checked(levels)
+    if simulations is not None:
+        fewest = round(_FEWEST_IN_TAIL / (1 - max(levels)))
+        simulations = require_count("simulations", simulations, fewest, MAX_PATHS)
+    held, seed = Position.of(fit.data, position, unit, compounding), choose_seed(seed)
+    regressors = future_regressors(fit.data, fit.model.variance, horizon, mean_x, variance_x)
+    warn_unless_converged(fit)
+
+    cloud, draws = cloud_of(fit, thread_count(n_jobs)), fit.shape[0] * fit.shape[1]
+    future = Future(cloud, cloud.counts(draws), regressors)
+    first = Predictive.of(cloud, cloud.ahead(0.0, regressors[:, 0]), future.counts / draws)
+    values = np.empty((horizon, len(_MOMENTS) + 2 * len(levels)))
+    tails, notes = Tails(values, np.zeros((1, 1 + 2 * len(levels))), 0), []
+    with progress_bar(progress) as report:
+        if horizon > 1:
+            exists = _existing(fit, levels, held)
+            rng = np.random.default_rng(seed)
+            tails = simulate_tails(future, levels, held, simulations, exists, rng, report)
+            notes = _strike_infinite(tails, exists, fit)
+    band = volatility_band(np.repeat(first.variances, future.counts), future)
+    with np.errstate(all="ignore"):
+        risks = [x for level in levels for x in first.risk(level, held)]
+    tails.values[0], tails.errors[0] = [first.mean, first.sd, *band, first.sd, *risks], 0.0
+
+    made_on, loss_unit = place_name(fit.data.index, -1), held.describe(fit.data)
+    columns = [*_MOMENTS, *_risk_columns(levels)]
+    table = pd.DataFrame(tails.values, pd.RangeIndex(1, horizon + 1, name="step"), columns)
+    table.attrs = {"made_on": made_on, "loss_unit": loss_unit}
+    return Forecast(
+        table=table,
+        relative_errors=tails.errors,
+        fit=fit,
+        levels=levels,
+        position=held,
+        simulations=tails.paths,
+        seed=seed,
+        notes=(*notes, *_cautions(fit, tails, held)),
+        future=future,
+        next_return=first,
+    )
+
+
+def level_name(level: float) -> str:
+    """Spell a level as the table's columns do: 99, 97.5."""
+    return f"{100 * level:.10g}"
+
+
+def _risk_columns(levels: Sequence[float]) -> list[str]:
+    kinds = ("value_at_risk", "expected_shortfall")
+    return [f"{kind}_{level_name(level)}" for level in levels for kind in kinds]
+
+
+def _checked(levels: float | Iterable[float]) -> tuple[float, ...]:
+    several = np.iterable(levels) and not isinstance(levels, str)
+    given = list(levels) if several and isinstance(levels, Iterable) else [levels]
+    if not 0 < len(given) <= _MAX_LEVELS:
+        raise DataError(f"levels must hold from 1 to {_MAX_LEVELS} levels, such as (0.99, 0.975).")
+    return tuple({level_name(x): x for x in map(require_level, given)}.values())
+
+
+def _existing(fit: FittedModel, levels: Sequence[float], position: Position) -> list[bool]:
+    """Say whether the sd, and each VaR and shortfall, is finite beyond the first step."""
+    finite = bool(np.all(fit.model.variance.finite_moments(fit.parameters, fit.model.shocks)))
+    # Losses in money have a ceiling.
+    return [finite, *[True, finite or position.amount is not None] * len(levels)]
+
+
+def _strike_infinite(tails: Tails, exists: list[bool], fit: FittedModel) -> list[str]:
+    """Replace what would be noise by infinity, and return the reason."""
+    if exists[0]:
+        return []
+    missing = ~np.array(exists)
+    tails.errors[:, missing] = np.nan
+    tails.values[:, [False, True, False, False, *missing]] = np.inf
+    what = "volatility is" if exists[-1] else "volatility and expected shortfall are"
+    return [
+        f"Beyond one step, {what} infinite: {fit.model.variance} raises e to a shock, and the "
+        f"tails of these shocks are too heavy for that to have a mean. Value at risk and the "
+        "band are sound, and the mean is that of a path without shocks. GJR has all of them."
+    ]
+
+
+def _cautions(fit: FittedModel, tails: Tails, position: Position) -> list[str]:
+    notes = [] if fit.converged else [f"The fit behind this forecast: {fit.verdict}"]
+    if (error := np.nanmax(tails.errors)) >= TARGET_ERROR:
+        notes.append(
+            f"The Monte Carlo error reaches {error:.1%} with {tails.paths:,} paths, so a few "
+            "extreme paths weigh heavily. More (simulations=) or a shorter horizon would lower it."
+        )
+    overflowed = ~np.isfinite(tails.values[:, 1:]).all(axis=1)
+    if overflowed.any() and not np.isnan(tails.errors[1:, 0]).all():
+        notes.append(f"From step {overflowed.argmax() + 1}, the variance explodes on some paths.")
+    if position.side < 0:
+        notes.append(
+            "Under heavy tails a short position's mean loss has no bound, so the shortfall counts "
+            f"prices up to {PRICE_CEILING:g} times the one at the value at risk."
+        )
+    if stale := fit.observations.stale_share:
+        notes.append(f"In each period, the price stays as it is with probability {stale:.0%}.")
+    return notes

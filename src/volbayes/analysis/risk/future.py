@@ -1,0 +1,85 @@
+"""Runs every posterior draw on past the last observation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from volbayes.analysis.risk.cloud import Cloud
+from volbayes.arrays import Array, Indices
+from volbayes.models.simulation import Simulated, continue_paths
+
+# Paths run in groups of about this many, which stay in the cache.
+_GROUP = 8192
+# Steps run in blocks of about this many numbers, so that memory does not grow with the horizon.
+_BLOCK = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Future:
+    cloud: Cloud
+    counts: Indices
+    """How many of the fit's draws each particle is."""
+    regressors: Array
+    """Shape (regressor, step)."""
+
+    @property
+    def horizon(self) -> int:
+        return int(self.regressors.shape[1])
+
+    @cached_property
+    def noise(self) -> float:
+        return 0.0 if self.cloud.data.noise is None else float(self.cloud.data.noise[-1])
+
+    @cached_property
+    def group(self) -> Indices:
+        """The particle behind each path of a group, which holds every draw equally often."""
+        draws = np.repeat(np.arange(len(self.counts)), self.counts)
+        return np.tile(draws, max(round(_GROUP / len(draws)), 1))
+
+    def advance(self, vectors: Array, state: Array, shocks: Array, step: int) -> Simulated:
+        """Run on from `step`, with shocks of shape (steps, paths)."""
+        likelihood = self.cloud.likelihood
+        regressors = self.regressors[:, step : step + len(shocks)]
+        first = float(likelihood.shared[0])
+        return continue_paths(likelihood.recursion, vectors, state, shocks, regressors, first)
+
+    def variance(self, vectors: Array, state: Array, step: int) -> Array:
+        """Return h at this step, which the state already decides."""
+        variance: Array = self.advance(vectors, state, np.zeros((1, len(vectors))), step).variance
+        return variance.ravel()
+
+    def volatility(self, variances: Array) -> Array:
+        """Return the conditional sd of a return, given h, with rounding and stale prices."""
+        sds: Array = np.sqrt((variances + self.noise) * (1 - self.cloud.data.stale_share))
+        return sds
+
+    def simulate(
+        self, owners: Indices, groups: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield each step's returns and their h, of shape (groups, owners)."""
+        vectors, law = self.cloud.particles.vectors.T[:, owners].T, self.cloud.law.of(owners)
+        states = [self.cloud.state.T[:, owners].T] * groups
+        stale, paths = self.cloud.data.stale_share, len(owners)
+        # Noise needs h before each shock, and a stale price holds the state for a step.
+        length = 1 if stale or self.noise else max(_BLOCK // (groups * paths), 1)
+        for step in range(0, self.horizon, length):
+            steps = min(length, self.horizon - step)
+            returns, variances = np.empty((2, steps, groups, paths))
+            for group, state in enumerate(states):
+                own, widening = law, np.ones(1)
+                if self.noise:
+                    variance = self.variance(vectors, state, step)
+                    own = law.with_noise(variance, self.noise)
+                    widening = np.sqrt(1 + self.noise / variance)
+                shocks = own.shocks.draw(own.parameters, rng, (steps, paths))
+                shocks *= widening
+                moves, _, variances[:, group], after = self.advance(vectors, state, shocks, step)
+                if stale:
+                    still = rng.random(paths) < stale
+                    moves, after = np.where(still, 0.0, moves), np.where(still, state.T, after.T).T
+                returns[:, group], states[group] = moves, after
+            yield from zip(returns, variances, strict=True)

@@ -1,0 +1,118 @@
+"""A shock law's distribution function for thousands of particles, many times over.
+
+Special functions such as the t's cost ten times the rest of a day's work. So each particle's is
+computed at three anchors, once, and carried from the nearest by quadrature of the compiled density.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from volbayes.arrays import Array
+from volbayes.models.shocks import Normal, NormalMixture, Shocks
+from volbayes.simd import Kernel, Loop, Value, lane_inputs
+
+# The outer ones lie among the usual values at risk.
+_ANCHOR = 2.3
+_NODES = 8
+# From further than this, the nodes could all miss the density and look smooth.
+_REACH = 5.0
+# The quadrature's error is about the square of its last Legendre terms. Where those exceed this
+# share of the tail's probability, as at a kink or far out, the special function is used instead.
+_ROUGHNESS = 1e-4
+
+
+class Below(NamedTuple):
+    probability: Array
+    """P(Z <= z)."""
+    mean: Array
+    """E[Z; Z <= z]."""
+    density: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    """The unit-variance shocks of a batch of particles."""
+
+    shocks: Shocks
+    parameters: dict[str, Array]
+    """The law's own, with a value per particle."""
+
+    def with_noise(self, variance: Array, noise: float) -> Law:
+        """Return the law of a residual with this variance plus rounding noise, standardised.
+
+        As in the likelihood, noise widens a mixture's components alike, and scales other laws.
+        """
+        if not (noise and isinstance(self.shocks, NormalMixture)):
+            return self
+        calm, ratio = self.parameters["calm_prob"], self.parameters["calm_ratio"]
+        wide = variance / (ratio * calm + 1 - calm)
+        ratio = (ratio * wide + noise) / (wide + noise)
+        return Law(self.shocks, {"calm_prob": calm, "calm_ratio": ratio})
+
+    def of(self, particles: np.ndarray) -> Law:
+        """Return the law of some of the particles, or of copies of them."""
+        return Law(self.shocks, {name: x[particles] for name, x in self.parameters.items()})
+
+    def cdf(self, z: Array) -> Array:
+        if self._is_gaussian:
+            return np.asarray(self.shocks.cdf(self.parameters, z))
+        return self.below(z).probability
+
+    def below(self, z: Array) -> Below:
+        """Return the integrals up to one z for each particle."""
+        if self._is_gaussian:
+            density = np.exp(self.shocks.log_density(self.parameters, z, 1.0))
+            return Below(*self._exact(z), density)
+        inputs = np.concatenate([z[None], self._anchored]).T
+        kernel, rule = _quadrature(self.shocks)
+        outputs = kernel(inputs, table=rule, bounds=np.array([0, _NODES])).outputs
+        probability, mean, density, roughness = outputs.T
+        smooth = roughness <= _ROUGHNESS * np.minimum(probability, 1 - probability)
+        smooth &= np.abs(z) < _REACH
+        if not smooth.all():
+            rough = np.flatnonzero(~smooth)
+            probability[rough], mean[rough] = self.of(rough)._exact(z[rough])
+        return Below(probability, mean, density)
+
+    @property
+    def _is_gaussian(self) -> bool:
+        """The normal distribution function is as quick as the quadrature."""
+        return isinstance(self.shocks, Normal | NormalMixture) or not self.parameters
+
+    def _exact(self, z: Array) -> tuple[Array, Array]:
+        return self.shocks.cdf(self.parameters, z), self.shocks.lower_mean(self.parameters, z)
+
+    @cached_property
+    def _anchored(self) -> Array:
+        probabilities, means = self._exact(np.array([[-_ANCHOR], [0.0], [_ANCHOR]]))
+        return np.concatenate([probabilities, means, list(self.parameters.values())])
+
+
+@cache
+def _quadrature(shocks: Shocks) -> tuple[Kernel, Array]:
+    """Return the kernel, and its table: nodes, weights, and weights of the last two terms."""
+    z, *known = lane_inputs(7 + len(shocks.supports))
+    parameters = dict(zip(shocks.supports, known[6:], strict=True))
+    choices: list[list[Value]] = [[-_ANCHOR, 0.0, _ANCHOR], known[:3], known[3:6]]
+    anchor, probability, mean = (
+        np.where(z < -_ANCHOR / 2, low, np.where(z > _ANCHOR / 2, high, middle))
+        for low, middle, high in choices
+    )
+    loop = Loop()
+    x = anchor + (z - anchor) * loop.column(0)
+    mass = (z - anchor) * np.exp(shocks.log_density(parameters, x, 1.0))
+    outputs = [
+        probability + loop.total(mass * loop.column(1)),
+        mean + loop.total(x * mass * loop.column(1)),
+        np.exp(shocks.log_density(parameters, z, 1.0)),
+        abs(loop.total(mass * loop.column(2))) + abs(loop.total(mass * loop.column(3))),
+    ]
+    nodes, weights = legendre.leggauss(_NODES)
+    last_terms = legendre.legvander(nodes, _NODES - 1).T[-2:]
+    return Kernel(outputs), np.vstack([(nodes + 1) / 2, weights / 2, last_terms * weights / 2])

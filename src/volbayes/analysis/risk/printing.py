@@ -1,0 +1,39 @@
+"""Shows a result as sentences and tables, in a terminal or a notebook."""
+
+import html
+import math
+from abc import ABC, abstractmethod
+
+import pandas as pd
+
+# More rows than this would scroll the heading off a screen.
+_MAX_ROWS = 40
+
+
+class Printed(ABC):
+    @abstractmethod
+    def sections(self) -> list[str | pd.DataFrame]:
+        """Return what to show, in order."""
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            "".join(x if x.isprintable() else repr(x)[1:-1] for x in part)
+            if isinstance(part, str)
+            else f"\n{part.to_string(max_rows=_MAX_ROWS, float_format=_number)}\n"
+            for part in self.sections()
+        ).rstrip()
+
+    def _repr_html_(self) -> str:
+        parts = (
+            f"<p>{html.escape(part)}</p>"
+            if isinstance(part, str)
+            else part.to_html(max_rows=_MAX_ROWS, float_format=_number, border=0)
+            for part in self.sections()
+        )
+        # These classes stop a notebook from reading dollar signs in names as formulas.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _number(value: float) -> str:
+    """Four digits, but money in full."""
+    return f"{value:,.0f}" if math.isfinite(value) and 1e3 <= abs(value) < 1e15 else f"{value:.4g}"

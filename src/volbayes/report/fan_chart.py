@@ -1,0 +1,73 @@
+"""A forecast as two fans: the summed return, and volatility after its recent path."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from volbayes.analysis.risk.forecast import Forecast, level_name
+from volbayes.analysis.risk.position import unit_name
+from volbayes.models.observations import place_name
+
+_COVERAGES = (0.98, 0.9, 0.5)
+# Enough paths for smooth edges, within a bound on paths times steps.
+_PATHS, _MOST_WORK = 20_000, 5_000_000
+# The past is shown for this many horizons, within these numbers of periods.
+_HISTORY_HORIZONS, _HISTORY = 3, (30, 500)
+_HISTORY_DRAWS = 100
+
+
+def fan_chart(forecast: Forecast) -> Figure:
+    figure = Figure(figsize=(8, 6), layout="constrained")
+    above, below = figure.subplots(2, sharex=True)
+    data = forecast.fit.data
+    past = min(int(np.clip(_HISTORY_HORIZONS * len(forecast.table), *_HISTORY)), len(data) - 1)
+    _draw_returns(above, forecast, past)
+    _draw_volatility(below, forecast, past)
+    for axes in (above, below):
+        axes.axvline(0, color="0.6", linewidth=0.8)
+        axes.legend(loc="best", fontsize="small", frameon=False)
+        axes.spines[["top", "right"]].set_visible(False)
+    above.set_title(f"Forecast, in {unit_name(data)}")
+    below.xaxis.set_major_locator(MaxNLocator(integer=True))
+    below.set_xlabel(f"periods after {place_name(data.index, -1)}", parse_math=False)
+    return figure
+
+
+def _draw_returns(axes: Axes, forecast: Forecast, past: int) -> None:
+    steps = np.arange(len(forecast.table) + 1)
+    returns = forecast.paths(min(_PATHS, _MOST_WORK // len(steps))).returns.to_numpy()
+    with np.errstate(invalid="ignore"):
+        sums = np.sort(np.vstack([np.zeros(returns.shape[1]), returns]).cumsum(axis=0))
+    for shade, coverage in enumerate(_COVERAGES, 1):
+        outside = int((1 - coverage) / 2 * sums.shape[1])
+        low, high, label = sums[:, outside], sums[:, -1 - outside], f"{coverage:.0%} of outcomes"
+        axes.fill_between(
+            steps, low, high, alpha=0.16 * shade, linewidth=0, color="C0", label=label
+        )
+    history = np.cumsum(forecast.fit.data.values[-past - 1 :])
+    axes.plot(np.arange(-past, 1), history - history[-1], color="0.2", linewidth=1)
+    if forecast.position.amount is None:
+        name = level_name(max(forecast.levels))
+        at_risk = [0.0, *-forecast.table[f"value_at_risk_{name}"]]
+        axes.plot(steps, at_risk, color="C3", linewidth=1.2, label=f"{name}% value at risk")
+    axes.set_ylabel("summed return")
+
+
+def _draw_volatility(axes: Axes, forecast: Forecast, past: int) -> None:
+    table, fit = forecast.table, forecast.fit
+    likelihood, vectors = fit.likelihood, fit.thinned(_HISTORY_DRAWS)
+    start = max(len(fit.observations) - past - 1, fit.model.mean.lags)
+    state = likelihood.filter(vectors, stop=start).state
+    variances = likelihood.filter(vectors, ("variance",), state=state, start=start).paths[0]
+    history = forecast.future.volatility(variances.mean(axis=1))
+    steps = np.arange(len(table) + 1)
+    lower, upper, centre = (
+        [history[-1], *table[name]]
+        for name in ("volatility_lower", "volatility_upper", "volatility")
+    )
+    axes.plot(np.arange(1 - len(history), 1), history, color="0.2", linewidth=1)
+    axes.fill_between(steps, lower, upper, alpha=0.25, linewidth=0, color="C0", label="95% band")
+    axes.plot(steps, centre, color="C0", linewidth=1.5, label="forecast")
+    axes.set_ylabel("volatility")
+    axes.set_ylim(bottom=0)

@@ -1,0 +1,228 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, optimize, stats
+
+import volbayes as vb
+from tests import plain
+
+
+def next_mean_and_variance(fit):
+    y, p = fit.returns.to_numpy(), fit.parameters
+    e, h = plain.residuals_and_variances(np.append(y, 0.0), p, fit.model.initial_variance)
+    return -e[-1], h[-1]
+
+
+def components(fit):
+    """The next return as one large mixture of Gaussians: weights, means and sds."""
+    (mean, h), p = next_mean_and_variance(fit), fit.parameters
+    calm = h / (p["calm_prob"] + (1 - p["calm_prob"]) / p["calm_ratio"])
+    weights = np.concatenate([p["calm_prob"], 1 - p["calm_prob"]]) / len(h)
+    return weights, np.tile(mean, 2), np.sqrt(np.concatenate([calm, calm / p["calm_ratio"]]))
+
+
+def plain_paths(fit, steps, copies=150):
+    rng, p = np.random.default_rng(0), fit.parameters
+    mean, h = next_mean_and_variance(fit)
+    calm = 1 / (p["calm_prob"] + (1 - p["calm_prob"]) / p["calm_ratio"])
+    paths = []
+    for _ in range(steps):
+        wide = rng.random((copies, len(calm))) > p["calm_prob"]
+        e = np.sqrt(h * np.where(wide, calm / p["calm_ratio"], calm)) * rng.normal(size=wide.shape)
+        paths.append((mean + e).ravel())
+        mean = p["mu"] + p["phi[1]"] * (mean + e - p["mu"])
+        alpha = np.where(e < 0, p["alpha_neg[1]"], p["alpha_pos[1]"])
+        h = p["omega"] + alpha * e**2 + p["beta[1]"] * h
+    return np.array(paths)
+
+
+def assert_risk_matches(forecast, losses, level="97.5"):
+    """Within four and a half standard errors; `losses` has a row per step."""
+    at_risk = np.quantile(losses, float(level) / 100, axis=1)
+    shortfall = [row[row > x].mean() for row, x in zip(losses, at_risk, strict=True)]
+    for name, truth in (("value_at_risk", at_risk), ("expected_shortfall", shortfall)):
+        per_path = forecast.errors[f"{name}_{level}"].max() * np.sqrt(forecast.simulations)
+        error = per_path * np.sqrt(1 / forecast.simulations + 1 / losses.shape[1])
+        np.testing.assert_allclose(forecast.table[f"{name}_{level}"], truth, rtol=4.5 * error)
+
+
+@pytest.mark.parametrize("level", [0.51, 0.9, 0.99, 0.99999])
+@pytest.mark.parametrize("position", [None, 1e6, -1e6])
+def test_one_step_is_the_mixture_over_all_draws(fit, level, position):
+    weights, means, sds = components(fit)
+    side = np.sign(position or 1)
+
+    def loss(y):
+        return -y if position is None else -position * np.expm1(y / 100)
+
+    edge = optimize.brentq(
+        lambda x: weights @ stats.norm.cdf(side * (x - means) / sds) - (1 - level), -90, 90
+    )
+    ys = edge - side * np.linspace(0, 6, 601) ** 2
+    density = stats.norm.pdf(ys[:, None], means, sds) @ weights
+    shortfall = abs(integrate.simpson(loss(ys) * density, x=ys)) / (1 - level)
+    forecast = fit.forecast(1, level, position=position, unit=position and "percent")
+    row = forecast.table.loc[1]
+    assert forecast.simulations == 0 and forecast.monte_carlo_error == 0
+    np.testing.assert_allclose(row.iloc[-2:], [loss(edge), shortfall], rtol=2e-4)
+    assert row["mean"] == pytest.approx(weights @ means)
+    assert row["volatility"] ** 2 == pytest.approx(weights @ (sds**2 + means**2) - row["mean"] ** 2)
+
+
+def test_intervals_are_of_each_draws_own_risk(returns):
+    fit = vb.Model(shocks=vb.StudentT()).fit(returns.iloc[:400], seed=1)
+    (mean, h), nu = next_mean_and_variance(fit), fit.parameters["nu"]
+    t, scale = stats.t.ppf(0.01, nu), np.sqrt(h * (nu - 2) / nu)
+    shortfall = scale * (nu + t**2) / (nu - 1) * stats.t.pdf(t, nu) / 0.01 - mean
+    truth = np.quantile([np.sqrt(h), -mean - scale * t, shortfall], [0.5, 0.025, 0.975], axis=1)
+    forecast = fit.forecast(1, 0.99)
+    np.testing.assert_allclose(forecast.intervals, truth.T, rtol=1e-5)
+    at_risk = forecast.table.loc[1, "value_at_risk_99"]
+    assert stats.t.cdf((-at_risk - mean) / scale, nu).mean() == pytest.approx(0.01, rel=1e-5)
+    short = fit.forecast(1, 0.99, position=-100, unit="percent").table.loc[1]
+    assert 1 < short["expected_shortfall_99"] / short["value_at_risk_99"] < 1.6
+
+
+def test_means_and_volatilities_equal_their_closed_forms(fit):
+    (mean, h), p, steps = next_mean_and_variance(fit), fit.parameters, np.arange(12)[:, None]
+    persistence = (p["alpha_pos[1]"] + p["alpha_neg[1]"]) / 2 + p["beta[1]"]
+    hs = persistence**steps * h + p["omega"] * (1 - persistence**steps) / (1 - persistence)
+    impulses = p["phi[1]"] ** steps
+    means = p["mu"] + impulses * (mean - p["mu"])
+    table = fit.forecast(12, simulations=1000, seed=1).table
+    np.testing.assert_allclose(table["mean"], means.mean(axis=1))
+    for column, weights, centres in (
+        ("volatility", impulses, means),
+        ("cumulative_volatility", impulses.cumsum(axis=0), means.cumsum(axis=0)),
+    ):
+        within = [(weights[k::-1] ** 2 * hs[: k + 1]).sum(axis=0).mean() for k in range(12)]
+        np.testing.assert_allclose(table[column] ** 2, within + centres.var(axis=1))
+
+
+def test_later_steps_agree_with_plain_simulation(fit):
+    paths = plain_paths(fit, 6)
+    forecast = fit.forecast(6, seed=1)
+    assert list(forecast.table.index) == [1, 2, 3, 4, 5, 6]
+    assert 0 < forecast.monte_carlo_error < 0.01
+    assert_risk_matches(forecast, -paths.cumsum(axis=0))
+    growths = {
+        "log": np.exp(paths.cumsum(axis=0) / 100),
+        "simple": (1 + paths / 100).cumprod(axis=0),
+    }
+    for compounding, growth in growths.items():
+        for position in (500.0, -500.0):
+            money = fit.forecast(
+                6, seed=2, position=position, unit="percent", compounding=compounding
+            )
+            assert_risk_matches(money, position * (1 - growth))
+
+
+def test_the_reported_error_is_the_scatter_between_seeds(fit):
+    forecasts = [fit.forecast(3, 0.99, seed, simulations=15_000) for seed in range(60)]
+    values = np.array([forecast.table.iloc[-1, -2:] for forecast in forecasts])
+    claimed = np.mean([forecast.errors.iloc[-1, -2:] for forecast in forecasts], axis=0)
+    # An sd of 60 values is good to 9%.
+    np.testing.assert_allclose(values.std(axis=0) / values.mean(axis=0), claimed, rtol=0.36)
+
+
+@pytest.mark.parametrize("case", ["regressors", "rounded", "stale", "aparch"])
+def test_the_table_describes_the_paths(case, returns, regression_fit, rounded):
+    y, future = returns.to_numpy()[:800], {}
+    if case == "regressors":
+        fit, future = regression_fit, {"mean_x": [3, -2, 0, 1], "variance_x": [0, 9, 0, 2]}
+    elif case == "aparch":
+        fit = vb.Model(vb.Zero(), vb.APARCH(), vb.Normal()).fit(y, seed=1)
+    else:
+        still = np.random.default_rng(1).random(800) < 0.3
+        fit = vb.Model().fit(rounded(y, 0.8) if case == "rounded" else y * ~still, seed=1)
+        assert fit.observations.noise is not None or fit.observations.stale_share > 0.25
+    forecast = fit.forecast(4, seed=1, **future)
+    table, (paths, volatility) = forecast.table, forecast.paths(200_000)
+    root = np.sqrt(paths.shape[1])
+    assert (abs(paths.mean(axis=1) - table["mean"]) < 4.5 * table["volatility"] / root).all()
+    for column, values in (("volatility", paths), ("cumulative_volatility", paths.cumsum())):
+        error = (values.to_numpy() ** 2).std(axis=1) / root + 0.002 * (case == "aparch")
+        assert (abs(values.var(axis=1) - table[column] ** 2) < 4.5 * error).all()
+    assert_risk_matches(forecast, -paths.cumsum().to_numpy())
+    band = volatility.quantile([0.025, 0.975], axis=1).T
+    np.testing.assert_allclose(table[["volatility_lower", "volatility_upper"]], band, rtol=0.04)
+
+
+def test_a_regressor_moves_the_mean_by_its_coefficient(regression_fit):
+    low, high = (
+        regression_fit.forecast(1, mean_x=[x], variance_x=[1]).table.loc[1, "mean"] for x in (0, 2)
+    )
+    assert high - low == pytest.approx(2 * regression_fit.parameters["mean_x[EUR/USD]"].mean())
+
+
+def test_moments_that_do_not_exist_are_infinite_and_explained(returns):
+    fit = vb.Model(vb.Zero(), vb.EGARCH(), vb.StudentT()).fit(returns.iloc[:500], seed=1)
+    forecast = fit.forecast(3, 0.99, seed=1)
+    lacking = ["volatility", "cumulative_volatility", "expected_shortfall_99"]
+    assert np.isinf(forecast.table.loc[2:, lacking]).all(axis=None)
+    assert np.isfinite(forecast.table.drop(columns=lacking)).all(axis=None)
+    assert np.isfinite(forecast.table.loc[1]).all() and forecast.monte_carlo_error < 0.01
+    assert len(forecast.notes) == 1 and "infinite" in repr(forecast)
+    money = fit.forecast(3, 0.99, seed=1, position=100, unit="percent").table
+    assert money["expected_shortfall_99"].between(money["value_at_risk_99"], 100).all()
+
+
+def test_it_says_when_it_was_made_and_in_what_unit(fit):
+    forecast = fit.forecast(2, seed=1)
+    assert forecast.made_on == pd.Timestamp("2016-12-02")
+    assert forecast.table.attrs == {"made_on": "2016-12-02", "loss_unit": "the returns' own unit"}
+    assert "2016-12-02" in repr(forecast) and "own unit" in forecast._repr_html_()
+    assert forecast.table.equals(fit.forecast(2, seed=1).table)
+
+
+def test_a_position_takes_its_unit_from_the_reader_until_the_returns_are_rescaled():
+    y = vb.demo_returns().iloc[:300]
+    table = vb.Model().fit(y, seed=1).forecast(1, position=1e4).table
+    decimal = vb.Model().fit(y / 100, seed=1)
+    with pytest.raises(vb.DataError, match="what unit"):
+        decimal.forecast(1, position=1e4)
+    again = decimal.forecast(1, position=1e4, unit="decimal").table
+    np.testing.assert_allclose(table.iloc[:, -4:], again.iloc[:, -4:], rtol=0.02)
+
+
+def test_an_unconverged_fit_says_so_in_its_forecast(returns):
+    with pytest.warns(vb.ConvergenceWarning):
+        fit = vb.Model().fit(returns.iloc[:300], draws=20, seed=1)
+    with pytest.warns(vb.ConvergenceWarning):
+        assert "Not converged" in repr(fit.forecast(2, seed=1))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        *(({"levels": x}, "between 0.5 and 1") for x in (0.5, 1, (0.99, 0.01), 99, "0.99", np.nan)),
+        ({"levels": ()}, "levels must hold"),
+        *(({"horizon": x}, "horizon must") for x in (0, 2.5, 10**9)),
+        ({"position": 100}, "what unit"),
+        *(({"position": x, "unit": "percent"}, "position must") for x in (0, np.inf, "5", True)),
+        ({"position": 1, "unit": "bp"}, "unit must"),
+        ({"position": 1, "unit": "percent", "compounding": "daily"}, "compounding must"),
+        ({"unit": "percent"}, "value a position"),
+        ({"simulations": 50}, "simulations must"),
+        ({"horizon": 1, "mean_x": [1.0]}, "without mean_x"),
+    ],
+)
+def test_bad_arguments_are_named(fit, options, message):
+    with pytest.raises(vb.DataError, match=message):
+        fit.forecast(**options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"mean_x": None}, "EUR/USD.*2 steps ahead"),
+        ({"mean_x": [1, 2, 3]}, "each of the 2 steps"),
+        ({"mean_x": [1, np.nan]}, "missing value"),
+        ({"variance_x": [1, -1]}, "negative at step 2"),
+        ({"mean_x": pd.DataFrame({"other": [1, 2]})}, "columns EUR/USD"),
+        ({"mean_x": pd.Series([1, 2], pd.date_range("2015-03-01", periods=2))}, "periods after"),
+    ],
+)
+def test_bad_future_regressors_are_named(regression_fit, options, message):
+    with pytest.raises(vb.DataError, match=message):
+        regression_fit.forecast(2, **{"mean_x": [0, 0], "variance_x": [1, 1]} | options)
