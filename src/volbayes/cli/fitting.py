@@ -23,6 +23,7 @@ from volbayes.cli.options import (
     number,
 )
 from volbayes.cli.output import finish, show, show_json, tell
+from volbayes.cli.saved import require_other, save_fit
 from volbayes.data import CREDIT, demo_returns
 from volbayes.errors import DataError
 from volbayes.io import write_table
@@ -46,14 +47,20 @@ def fit(
     modelling: Modelling,
     regressing: Regressing,
     sampling: Sampling,
+    save: Annotated[
+        Path | None, Option(help="Save the fit to this netCDF file, to forecast and update.")
+    ] = None,
     conditional: Annotated[
         Path | None, Option(help="Write each date's volatility and residual to this table.")
     ] = None,
     json: Json = False,
 ) -> None:
     """Sample the posterior of a model, given a file of prices or returns."""
+    require_other(file, save, conditional)
     model = modelling.model()
     result = sampling.fit(model, regressing.read(file, reading))
+    if save:
+        save_fit(result, save, reading)
     show_fit(result, json)
     if conditional:
         write_table(result.conditional(), conditional)
