@@ -8,6 +8,7 @@ import pytest
 from scipy import integrate, stats
 
 from volbayes.mcmc import HMC, GriddyGibbs, Metropolis, run, sample
+from volbayes.mcmc.crank_nicolson import CrankNicolson
 from volbayes.mcmc.diagnostics import mcse_mean
 from volbayes.mcmc.latent import LatentTarget
 from volbayes.mcmc.metropolis import MetropolisChains
@@ -99,7 +100,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("sampler", [*SAMPLERS, CrankNicolson()], ids=str)
 def test_draws_follow_the_density(sampler, case):
     result = CASES[case].sample(sampler)
     assert result.converged

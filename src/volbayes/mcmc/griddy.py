@@ -10,7 +10,7 @@ from volbayes.mcmc.adaptation import StepSize
 from volbayes.mcmc.latent import LatentTarget
 from volbayes.mcmc.local import LocalChains, LocalSampler
 from volbayes.mcmc.sampler import Setup
-from volbayes.mcmc.starts import lane_count, locate, place
+from volbayes.mcmc.starts import lane_count
 from volbayes.mcmc.target import Target
 
 # Nodes one conditional sd apart resolve a normal density, and a draw then moves this often.
@@ -38,9 +38,8 @@ class GriddyGibbs(LocalSampler):
     def __post_init__(self) -> None:
         require_count("grid_size", self.grid_size, 8, 4096)
 
-    def start(self, target: Target, setup: Setup) -> LocalChains:
-        lanes = lane_count(target, setup, self.grid_size)
-        return self.start_from(target, setup, *place(target, locate(target, setup), lanes, setup))
+    def lane_count(self, target: Target, setup: Setup) -> int:
+        return lane_count(target, setup, self.grid_size)
 
     def chains(self, target: Target, setup: Setup, points: Array, covariance: Array) -> LocalChains:
         return GriddyChains(self, target, setup, points, covariance)
@@ -66,10 +65,10 @@ class GriddyChains(LocalChains):
 
     def set_factor(self, factor: Array) -> None:
         if self.diagonal:
-            self.factor = np.diag(np.linalg.norm(factor, axis=1))
+            super().set_factor(np.diag(np.linalg.norm(factor, axis=1)))
         else:
             # The triangular root: column j leaves the coordinates before j alone.
-            self.factor = np.linalg.qr(factor.T).R.T
+            super().set_factor(np.linalg.qr(factor.T).R.T)
 
     def step(self) -> None:
         size, lanes = self.settings.grid_size, np.arange(self.lanes)

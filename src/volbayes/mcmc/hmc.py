@@ -107,7 +107,6 @@ class HamiltonianChains(LocalChains):
     def set_factor(self, factor: Array) -> None:
         super().set_factor(factor)
         self.covariance = factor @ factor.T
-        self.whitening = np.linalg.inv(factor).T
 
     def reset_counts(self) -> None:
         super().reset_counts()

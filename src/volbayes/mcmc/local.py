@@ -37,6 +37,8 @@ class LocalChains(SteppedChains):
     def set_factor(self, factor: Array) -> None:
         """Shape the steps by this square root of a covariance."""
         self.factor = factor
+        self.whitening = np.linalg.inv(factor).T
+        """Multiplies rows of offsets into standard deviations."""
 
     def accept(self, proposals: Array, log_densities: Array, log_ratios: Array) -> Mask:
         """Move each lane with probability exp(log ratio); a ratio that is NaN is a rejection."""
@@ -64,8 +66,12 @@ class LocalChains(SteppedChains):
 class LocalSampler(Sampler):
     """Settings whose chains can also start from what another sampler has already learnt."""
 
+    def lane_count(self, target: Target, setup: Setup) -> int:
+        """Return how many lanes use this target best."""
+        return lane_count(target, setup)
+
     def start(self, target: Target, setup: Setup) -> LocalChains:
-        start = place(target, locate(target, setup), lane_count(target, setup), setup)
+        start = place(target, locate(target, setup), self.lane_count(target, setup), setup)
         return self.start_from(target, setup, *start)
 
     def start_from(

@@ -11,7 +11,6 @@ from volbayes.mcmc.adaptation import StepSize
 from volbayes.mcmc.local import LocalChains, LocalSampler, acceptance_probabilities
 from volbayes.mcmc.sampler import Setup
 from volbayes.mcmc.settings import require_between
-from volbayes.mcmc.starts import lane_count
 from volbayes.mcmc.target import Target
 
 # On a normal density the best step is this over the root of the dimension, and it gives this
@@ -48,7 +47,7 @@ class Metropolis(LocalSampler):
     def start(self, target: Target, setup: Setup) -> LocalChains:
         if self.proposal_sd is None:
             return super().start(target, setup)
-        points = target.starting_points(lane_count(target, setup), setup.rng)
+        points = target.starting_points(self.lane_count(target, setup), setup.rng)
         return self.start_from(target, setup, points, np.eye(target.dimension))
 
     def chains(self, target: Target, setup: Setup, points: Array, covariance: Array) -> LocalChains:

@@ -46,8 +46,10 @@ def ranks(draws: Draws) -> Figure:
         for chain in np.sort(chains):
             # Tied draws share the middle of their ranks.
             places = ordered.searchsorted(chain) + ordered.searchsorted(chain, side="right")
-            axes.stairs(np.histogram(places / (2 * ordered.size), edges, density=True)[0], edges)
+            heights = np.histogram(places / (2 * ordered.size), edges, density=True)[0]
+            axes.stairs(heights, edges, baseline=None)
         axes.axhline(1, color="black", linestyle="--", linewidth=0.8)
+        axes.set_ylim(0, max(2.0, axes.get_ylim()[1]))
     return figure
 
 
@@ -124,6 +126,7 @@ def _panels(
     panels = [figure.add_subplot(rows, columns, index + 1) for index in range(len(draws))]
     for axes, name in zip(panels, draws, strict=True):
         axes.set_title(name, fontsize="medium", parse_math=False, usetex=False)
+        axes.locator_params(nbins=5)
         axes.spines[["top", "right"]].set_visible(False)
     for axes in panels[-columns:]:
         axes.set_xlabel(x_label)

@@ -16,15 +16,17 @@ _MAX_CLIMB_DIMENSION = {True: 300, False: 60}
 _VISIBLE_SHARE = 0.01
 # A summit with this much less log mass than the best guess is the neck of a funnel.
 _NECK_LOG_MASS = 10.0
+# Targets are in units near their own scale, so a variance this large was not really measured.
+_FLAT_VARIANCE = 1e3
 # A climb that ends this far out found no summit.
 _ENDLESS_SLOPE = 1e15
 # Enough halvings to pull a point in by twelve powers of ten.
 _MAX_HALVINGS = 40
 
 
-def lane_count(target: Target, setup: Setup, points_per_lane: int = 1) -> int:
+def lane_count(target: Target, setup: Setup, points_per_lane: int = 1, fewest: int = 1) -> int:
     """Return the least multiple of the chains that fills the target's batch."""
-    return setup.chains * -(-target.lanes // (setup.chains * points_per_lane))
+    return setup.chains * -(-max(target.lanes, fewest) // (setup.chains * points_per_lane))
 
 
 def locate(target: Target, setup: Setup) -> list[Mode]:
@@ -34,10 +36,13 @@ def locate(target: Target, setup: Setup) -> list[Mode]:
     with np.errstate(all="ignore"):
         try:
             starts = max(4, setup.chains, min(target.lanes, 16))
-            modes = find_modes(target, setup.rng, starts, setup.progress)
+            found = find_modes(target, setup.rng, starts, setup.progress)
+            modes = sorted((_trimmed(target, mode) for mode in found), key=lambda m: -m.log_mass)
             guess = target.starting_points(1, setup.rng)
             height = float(target.log_density(guess)[0])
-            at_guess = Mode(guess[0], height, laplace_covariance(target, guess[0]))
+            at_guess = _trimmed(
+                target, Mode(guess[0], height, laplace_covariance(target, guess[0]))
+            )
         except np.linalg.LinAlgError as error:
             # Our own algebra may fail on a wild density; the density's own errors are the user's.
             callers = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
@@ -47,6 +52,18 @@ def locate(target: Target, setup: Setup) -> list[Mode]:
         if not modes or np.abs(modes[0].point).max() > _ENDLESS_SLOPE:
             return []
         return modes if modes[0].log_mass > at_guess.log_mass - _NECK_LOG_MASS else []
+
+
+def _trimmed(target: Target, mode: Mode) -> Mode:
+    """Where a slope or a plateau has no curvature, measure how far it really runs."""
+    if not _FLAT_VARIANCE < mode.covariance.diagonal().max() < np.inf:
+        return mode
+    axes = square_root(mode.covariance).T
+    ends = pull_in(target, mode.point, np.vstack([axes, -axes]), mode.log_density - 2)
+    one, other = (ends - mode.point).reshape(2, *axes.shape)
+    shares = np.vecdot(one - other, axes) / (2 * np.vecdot(axes, axes))
+    axes *= np.maximum(shares, 0.5**_MAX_HALVINGS)[:, None]
+    return Mode(mode.point, mode.log_density, axes.T @ axes)
 
 
 def place(target: Target, modes: list[Mode], lanes: int, setup: Setup) -> tuple[Array, Array]:

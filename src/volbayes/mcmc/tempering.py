@@ -82,7 +82,7 @@ class TemperedChains(SteppedChains):
         self.settings, self.target, self.factor = settings, pilot.target, pilot.factor
         self.warmup, self.first_window = pilot.warmup, pilot.first_window
         self.centre = pilot.points.mean(axis=0)
-        whitening = np.linalg.inv(self.factor).T
+        whitening = pilot.whitening
         distances = [math.hypot(*(mode.point - self.centre) @ whitening) for mode in modes]
         self.whitening = whitening / (2 * max([math.sqrt(settings.hottest), *distances]))
         self.step_sizes = [best_walk(self.dimension) for _ in range(rungs)]

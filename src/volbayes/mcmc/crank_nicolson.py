@@ -1,0 +1,84 @@
+"""Gradient-free steps that lean on a fitted Student's t, for many dimensions.
+
+A random walk's steps must shrink with the dimension, even on a normal density. These
+preconditioned Crank-Nicolson steps leave the t unchanged at any length, so they need only be as
+short as the density's departure from it demands.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.adaptation import StepSize
+from volbayes.mcmc.local import LocalChains, LocalSampler, acceptance_probabilities
+from volbayes.mcmc.sampler import Setup
+from volbayes.mcmc.starts import lane_count
+from volbayes.mcmc.target import Target
+
+# Longer turns suit the bulk, but leave lanes stuck in any tail that is heavier than the t's.
+_ACCEPTANCE = 0.48
+# Below this many lanes, a step's own overhead outweighs a quick Python density.
+_FEWEST_LANES = 16
+# Tails stay heavier than a normal's, and light enough for a variance.
+_FREEDOM_RANGE = (4.0, 100.0)
+
+
+@dataclass(frozen=True)
+class CrankNicolson(LocalSampler):
+    """Turn each lane part of the way toward a fresh draw from the t, and accept by p / t."""
+
+    name = "crank-nicolson"
+
+    def lane_count(self, target: Target, setup: Setup) -> int:
+        return lane_count(target, setup, fewest=_FEWEST_LANES)
+
+    def chains(self, target: Target, setup: Setup, points: Array, covariance: Array) -> LocalChains:
+        return CrankNicolsonChains(target, setup, points, covariance)
+
+
+class CrankNicolsonChains(LocalChains):
+    """The step size is the angle turned; a right angle makes this an independence sampler."""
+
+    def __init__(self, target: Target, setup: Setup, points: Array, covariance: Array) -> None:
+        super().__init__(target, setup, points, covariance)
+        self.centre = self.points.mean(axis=0)
+        self.freedom = 10.0 + self.dimension
+        self.least_efficiency = 0.1 / (self.dimension + 1)
+        self.first_window = 30 + 40 * self.dimension // self.lanes
+        self.step_size = StepSize(1 / math.sqrt(self.dimension), _ACCEPTANCE, math.pi / 2)
+        self.step_sizes = [self.step_size]
+
+    def step(self) -> None:
+        white = (self.points - self.centre).dot(self.whitening)
+        before = self.freedom + np.vecdot(white, white)
+        # The t is a normal of random variance, which is drawn given the point.
+        power = (self.freedom + self.dimension) / 2
+        spreads = np.sqrt(before / self.rng.chisquare(2 * power, self.lanes))
+        angles = self.step_size.value * self.rng.uniform(0.25, 1.1, self.lanes)
+        white *= np.cos(angles)[:, None]
+        white += (np.sin(angles) * spreads)[:, None] * self.rng.standard_normal(white.shape)
+        proposals = self.centre + white.dot(self.factor.T)
+        log_densities = self.target.log_density(proposals)
+        self.log_ratios = log_densities - self.log_densities
+        self.log_ratios += power * np.log((self.freedom + np.vecdot(white, white)) / before)
+        self.accept(proposals, log_densities, self.log_ratios)
+
+    def tune_step(self) -> None:
+        self.step_size.update(acceptance_probabilities(self.log_ratios).sum() / self.lanes)
+
+    def tune_window(self, window: Array) -> bool:
+        steady = super().tune_window(window)
+        self.centre = window.mean(axis=(0, 1))
+        white = (window - self.centre) @ self.whitening
+        squares = np.vecdot(white, white) + 1e-12
+        # Under a t, the log of the squared distance has variance near 2/dimension + 2/freedom.
+        excess = float(np.log(squares).var()) - 2 / self.dimension
+        fewest, most = _FREEDOM_RANGE
+        self.freedom = max(2 / max(excess, 2 / most), fewest)
+        self.set_factor(self.factor * math.sqrt(1 - 2 / self.freedom))
+        return steady
+
+    def statistics(self) -> dict[str, float | str | list[float]]:
+        return super().statistics() | {"step_size": self.step_size.value}
