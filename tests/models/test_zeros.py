@@ -45,6 +45,17 @@ def test_rounded_prices_get_a_sound_fit_that_says_so(tick):
     assert_sound(fit, y, 0.05)
 
 
+@pytest.mark.parametrize(("shape", "tick"), [(0.8, 0.2), (0.8, 0.5), (1.1, 2.0)])
+def test_peaked_shocks_on_a_grid_are_not_taken_for_stale_prices(shape, tick):
+    params = {"omega": 0.05, "alpha[1]": 0.1, "beta[1]": 0.85, "shape": shape}
+    y = vb.Model(vb.Zero(), vb.GARCH(), vb.GED()).simulate(params, 3000, seed=1).to_numpy()
+    assert treat_zeros(observe(rounded(y, tick))).noise is not None
+
+
+def test_stale_prices_are_seen_on_a_fine_grid_too():
+    assert treat_zeros(observe(rounded(stale(returns(6), 0.2, 6), 0.25))).stale_share > 0.2
+
+
 @pytest.mark.parametrize("share", [0.15, 0.4, 0.7])
 def test_stale_prices_are_dropped_and_it_says_so(share):
     y = stale(returns(3), share, 3)

@@ -85,7 +85,9 @@ class FittedModel(Result):
         The last two have no posterior mean, so all three come as a median with an interval.
         """
         quantities = dynamics.dynamics(self.model, self.parameters)
-        rows = np.quantile(list(quantities.values()), _quantiles(level), axis=1, method="nearest")
+        rows = np.quantile(
+            list(quantities.values()), interval_quantiles(level), axis=1, method="nearest"
+        )
         return pd.DataFrame(rows.T, index=list(quantities), columns=["median", "lower", "upper"])
 
     @property
@@ -101,7 +103,7 @@ class FittedModel(Result):
         `volatility` is the posterior median of the conditional sd, within `lower` and `upper`.
         `standardised_residual` and, for mixture shocks, `wide_probability` are posterior means.
         """
-        quantiles, data = _quantiles(level), self.observations
+        quantiles, data = interval_quantiles(level), self.observations
         vectors = self.thinned(int(np.clip(_PATH_WORK // len(data), *_PATH_DRAWS)))
         wanted: list[Quantity] = ["variance", "residual"]
         if isinstance(self.model.shocks, NormalMixture):
@@ -161,7 +163,8 @@ class FittedModel(Result):
         return [f"{heading}:", *(f"  {', '.join(names)}: {x}" for x, names in sharing.items())]
 
 
-def _quantiles(level: float) -> list[float]:
+def interval_quantiles(level: float) -> list[float]:
+    """Return the probabilities of the median and of the ends of an equal-tailed interval."""
     if not 0 < level < 1:
         raise DataError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
     return [0.5, (1 - level) / 2, (1 + level) / 2]

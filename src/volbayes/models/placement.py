@@ -119,13 +119,6 @@ class Placement:
                 self._split_sum(free, default, room)
                 room = room - sum(weight * self.parameters[name] for name, weight in free.items())
 
-    def signed_coefficients(self, names: Sequence[str], start: Bounds) -> None:
-        """Place lags with the default of `coefficients`; a user's prior may go below zero."""
-        if any(name in self._overrides for name in names):
-            self._stationary_lags(names, 1.0, enforce=self.stationary)
-        else:
-            self.coefficients((dict.fromkeys(names, 1.0), start))
-
     def _split_sum(self, weights: Mapping[str, Value], default: Default, room: Value) -> None:
         names = list(weights)
         shares, rest = [], 1.0
@@ -164,14 +157,12 @@ class Placement:
                 self.defaults[name] = Placed(partial, default, (-1.0, 1.0))
             self.parameters.update({x: sign * value for x, value in zip(names, lags, strict=True)})
 
-    def _stationary_lags(self, names: Sequence[str], sign: float, enforce: bool = True) -> None:
+    def _stationary_lags(self, names: Sequence[str], sign: float) -> None:
         for lag, name in enumerate(names, 1):
             bound = float(math.comb(len(names), lag))
-            default = Default(-bound, bound, f"flat on (-{bound:g}, {bound:g})")
-            self.scalar(name, default, (-bound, bound) if enforce else REAL)
-        if enforce:
-            partials = partial_autocorrelations([sign * self.parameters[name] for name in names])
-            self.require_positive(*(1 - abs(partial) for partial in partials))
+            self.scalar(name, Default(-bound, bound, "flat where stationary"), (-bound, bound))
+        partials = partial_autocorrelations([sign * self.parameters[name] for name in names])
+        self.require_positive(*(1 - abs(partial) for partial in partials))
 
     def _next(
         self,

@@ -24,8 +24,9 @@ _TICK_WINDOW = 21
 # A run of zeros is a halt if chance would produce it in fewer series than this.
 _HALT_ODDS = 1e-3
 _ORDINARY_RUN = 5
-# The share of zeros beyond what rounding explains, from which prices count as stale.
-_STALE_SHARE = 0.06
+# Prices are stale from this share of zeros beyond what rounding explains. On a coarse grid peaked
+# shocks add zeros too, so the margin grows, by this much times the cube of the single-tick share.
+_STALE_SHARE, _COARSE_MARGIN = 0.06, 0.35
 _PEG_SHARE = 0.8
 # A random walk spans 1.6 times the root of its summed squares; below 0.5 once in ten million.
 _PEG_RANGE = 0.4
@@ -100,13 +101,13 @@ def _is_stale(values: Array, ticks: Array) -> bool:
     """Whether there are clearly more zeros than the moves of a single tick account for.
 
     Rounded Laplace moves, of which a share s span one tick, are zero with probability
-    1 + s / log(1 - s). Laplace is more peaked than returns are, which errs toward rounding.
+    1 + s / log(1 - s).
     """
     moved = values != 0
     single = np.clip(np.mean(np.abs(values[moved]) < 1.5 * ticks[moved]), 1e-9, 1 - 1e-9)
     moving = -single / math.log1p(-single)
     excess = 1 - moved.mean() / moving
-    return bool(excess > _STALE_SHARE)
+    return bool(excess > _STALE_SHARE + _COARSE_MARGIN * single**3)
 
 
 def _refuse_peg(data: Observations, zero: Mask, halted: Mask) -> None:

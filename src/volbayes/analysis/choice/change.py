@@ -6,7 +6,7 @@ import pandas as pd
 from volbayes.arrays import Array
 from volbayes.errors import DataError
 from volbayes.inference import dynamics
-from volbayes.inference.fit import FittedModel, _quantiles
+from volbayes.inference.fit import FittedModel, interval_quantiles
 from volbayes.models.observations import place_name
 
 # Enough pairs of draws that pairing adds next to nothing to the draws' own error.
@@ -21,7 +21,7 @@ def change_between(before: FittedModel, after: FittedModel, level: float = 0.95)
     volatility and, if the variance is asymmetric, the leverage: how much more a fall of one unit
     adds to the variance's equation than a rise.
     """
-    quantiles = _quantiles(level)
+    quantiles = interval_quantiles(level)
     _require_comparable(before, after)
     earlier, later = _quantities(before), _quantities(after)
     # The periods' posteriors are independent, so any fixed pairing of their draws will do.

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from volbayes.errors import DataError
-from volbayes.inference.fit import FittedModel, _quantiles
+from volbayes.inference.fit import FittedModel, interval_quantiles
 from volbayes.models.observations import observe
 from volbayes.models.scale import Scale
 
@@ -24,7 +24,7 @@ def news_impact(
     do on average, and regressors are at their means. The residuals are in the unit of the
     returns, and by default span ± 5 sample sd.
     """
-    quantiles, variance, shocks = _quantiles(level), fit.model.variance, fit.model.shocks
+    quantiles, variance, shocks = interval_quantiles(level), fit.model.variance, fit.model.shocks
     scale = Scale.of(fit.observations)
     grid = _USUAL_RESIDUALS * np.sqrt(scale.variance)
     if residuals is not None:
