@@ -2,15 +2,21 @@
 
 from volbayes.inference.latent import MixturePosterior
 from volbayes.inference.posterior import Posterior
+from volbayes.inference.windowed import WindowedPosterior
 from volbayes.mcmc.result import Result
 from volbayes.models.observations import Observations
 from volbayes.models.shocks import NormalMixture
 from volbayes.models.specification import Specification
 
 
+class _WindowedMixturePosterior(WindowedPosterior, MixturePosterior):
+    """With a z that SGHMC and Griddy-Gibbs can draw."""
+
+
 def posterior_of(model: Specification, data: Observations, threads: int = 1) -> Posterior:
     """Return the posterior, for data that `model.prepare` has passed."""
-    kind = MixturePosterior if isinstance(model.shocks, NormalMixture) else Posterior
+    mixture = isinstance(model.shocks, NormalMixture)
+    kind = _WindowedMixturePosterior if mixture else WindowedPosterior
     return kind(model.prior(data), model.likelihood(data, threads))
 
 

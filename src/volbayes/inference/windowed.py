@@ -1,0 +1,95 @@
+"""A posterior whose gradient can be estimated from one window of the series."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from volbayes.arrays import Array, Indices, Mask
+from volbayes.errors import DataError
+from volbayes.inference.posterior import Posterior
+from volbayes.mcmc.minibatch import Minibatches, MinibatchTarget
+from volbayes.models.likelihood import Likelihood
+from volbayes.models.prior import Prior
+from volbayes.models.windows import Windows
+
+# What the lead-in leaves of the start may change a window's gradient by this share of its spread.
+_LEAD_IN_ERROR = 0.01
+# Lead-ins are tried on this many windows of this length, against one that forgets by beta = 0.999.
+_TRIAL_WINDOWS, _TRIAL_LENGTH, _LONGEST_LEAD_IN = 128, 128, 8192
+_LEAD_IN_GROWTH = 1.5
+# Python's share of a step is small beside this many rows in every lane.
+_SHORTEST_WINDOW = 256
+_WINDOW_PER_LEAD_IN = 3
+# A sketch has this many stretches of this length, and pays off on a series this many times longer.
+_STRETCHES, _STRETCH_LENGTH, _SKETCH_GAIN = 16, 1024, 3
+
+
+class WindowedPosterior(Posterior, MinibatchTarget):
+    """Its minibatches are contiguous windows, as the recursion needs."""
+
+    likelihood: Likelihood
+
+    def minibatches(
+        self, size: int | None, points: Array, caution: float, rng: np.random.Generator
+    ) -> Minibatches:
+        rows = int(np.diff(self.likelihood.bounds)[-1])
+        if size is not None and size > rows:
+            raise DataError(f"batch_size is {size:,}, but the likelihood has only {rows:,} terms.")
+        lead_in = measure_lead_in(self.likelihood, self.constrain(points), caution, rng)
+        if size is None:
+            count = max(rows // max(_WINDOW_PER_LEAD_IN * lead_in, _SHORTEST_WINDOW), 2)
+            size = -(-rows // count)
+        return WindowBatches(self.prior, Windows(self.likelihood, size, lead_in))
+
+    def sketch(self) -> tuple[Posterior, float] | None:
+        likelihood = self.likelihood
+        rows = likelihood.table.shape[1]
+        if rows < _SKETCH_GAIN * _STRETCHES * _STRETCH_LENGTH:
+            return None
+        last = rows - _STRETCH_LENGTH
+        # The largest move can make a mode of its own, so it is never left out.
+        largest = np.abs(likelihood.table[0]).argmax() - _STRETCH_LENGTH // 2
+        starts = np.append(np.linspace(0, last, _STRETCHES - 1), np.clip(largest, 0, last))
+        kept = np.unique(starts.astype(np.intp)[:, None] + np.arange(_STRETCH_LENGTH))
+        bounds = np.append(likelihood.bounds[:2], len(kept))
+        part = replace(likelihood, table=likelihood.table.take(kept, axis=1), bounds=bounds)
+        return Posterior(self.prior, part), len(kept) / rows
+
+
+class WindowBatches(Minibatches):
+    def __init__(self, prior: Prior, windows: Windows) -> None:
+        self._prior, self._windows = prior, windows
+        self.count, self.size, self.lead_in = windows.count, windows.length, windows.lead_in
+
+    def gradient(
+        self, points: Array, picks: Indices, weights: Array, uniforms: Array | None = None
+    ) -> tuple[Mask, Array]:
+        vectors, log_prior = self._prior.constrain(points)
+        slopes = self._windows.gradients(vectors, picks, uniforms) * weights[:, None]
+        return log_prior != -np.inf, self._prior.pull_back(points, vectors, slopes)
+
+
+def measure_lead_in(
+    likelihood: Likelihood, vectors: Array, caution: float, rng: np.random.Generator
+) -> int:
+    """Return the shortest lead-in after which windows' gradients have forgotten the start.
+
+    Measuring covers what no formula does: a moving average, EGARCH's random rate, and a series
+    whose calm stretches lie far below the variance that the filter starts from.
+    """
+    rows = int(np.diff(likelihood.bounds)[-1])
+    length = min(_TRIAL_LENGTH, -(-rows // 4))
+    windows = Windows(likelihood, length, int(_LONGEST_LEAD_IN * caution))
+    picks = rng.integers(windows.count, size=_TRIAL_WINDOWS)
+    vectors = vectors[np.arange(_TRIAL_WINDOWS) % len(vectors)]
+    settled = windows.gradients(vectors, picks)
+    usable = np.isfinite(settled).all(axis=1)
+    vectors, picks, settled = vectors[usable], picks[usable], settled[usable]
+    allowance = (_LEAD_IN_ERROR / caution) ** 2 * np.square(settled).sum(axis=0)
+    lead_in = 8
+    while lead_in < windows.lead_in:
+        errors = windows.gradients(vectors, picks, lead_in=lead_in) - settled
+        if (np.square(errors).sum(axis=0) <= allowance).all():
+            break
+        lead_in = int(_LEAD_IN_GROWTH * lead_in)
+    return lead_in

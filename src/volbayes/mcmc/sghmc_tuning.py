@@ -1,0 +1,248 @@
+"""Tunes SGHMC's settings, and shortens its step for as long as its draws are biased."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from volbayes.arrays import Array, Mask
+from volbayes.errors import DataError
+from volbayes.mcmc.adaptation import refine_factor, square_root
+from volbayes.mcmc.bias import BiasCheck, measure_density
+from volbayes.mcmc.dynamics import Dynamics, in_units, symmetric_root
+from volbayes.mcmc.latent import LatentTarget
+from volbayes.mcmc.minibatch import (
+    ExactGradient,
+    GradientEstimator,
+    MinibatchGradient,
+    MinibatchTarget,
+)
+from volbayes.mcmc.sampler import Setup
+from volbayes.mcmc.sketch import locate_by_sketch
+from volbayes.mcmc.starts import place
+from volbayes.mcmc.stepping import SteppedChains
+from volbayes.mcmc.target import Target
+
+if TYPE_CHECKING:
+    from volbayes.mcmc.sghmc import SGHMC
+
+# The bias check takes its errors from the scatter of the lanes, so it needs this many.
+_FEWEST_LANES = 32
+# In sds of the stiffest direction; on a normal density the variance is then 1% to 2% too small.
+_STEP = 0.3
+# The noise differs from place to place, which one estimate cannot follow; so the step is kept
+# short enough for the estimate to stay below this.
+_MOST_NOISE = 0.25
+# The friction above the noise estimate, and a draw's duration, in units of the widest sd.
+_SPARE_FRICTION = 0.5
+_DURATION = 2.0
+# A draw that needs more steps than this is cut short, so that a run's budget bounds its time.
+_MAX_STEPS = 256
+# The gradient's noise and size are measured at about this many points.
+_MEASURED_POINTS = 512
+# The largest of those gradients are levelled, lest a single one set the step.
+_LEVELLED_SHARE = 0.01
+# More divergences than this share point to a region that the steps cannot enter.
+_MAX_DIVERGENT_SHARE = 0.005
+# With this share the steps are unstable everywhere.
+_UNSTABLE_SHARE = 0.25
+_MAX_RETUNES = 4
+_MAX_CAUTION = 1024.0
+
+
+class TunedChains(SteppedChains):
+    """Everything of SGHMC but its step."""
+
+    stride = 2
+    first_window = 10
+    least_efficiency = 0.2
+    estimator: GradientEstimator
+    dynamics: Dynamics
+
+    def __init__(self, settings: "SGHMC", target: Target, setup: Setup) -> None:
+        _require_usable(settings, target)
+        self.settings, self.target = settings, target
+        mass = in_units("mass", settings.mass, np.eye(target.dimension))
+        self.caution, self.retunes = 1.0, 0
+        """The tuned step and the lead-in's error are divided by this."""
+        with np.errstate(all="ignore"):
+            modes = locate_by_sketch(target, setup)
+            lanes = setup.chains * -(-max(_FEWEST_LANES, 2 * target.lanes) // setup.chains)
+            points, covariance = place(target, modes, lanes, setup)
+            super().__init__(points, setup)
+            self.spread = square_root(covariance)
+            """A root of the density's covariance."""
+            self.fixed_factor = None if mass is None else np.linalg.inv(symmetric_root(mass))
+            self.anchor = modes[0].point if modes else points[0]
+            self._choose_batches()
+            self._choose_dynamics(self.points)
+            self.yardstick = measure_density(target, modes, setup)
+
+    def keep(self, ends: Array, diverged: Mask) -> None:
+        """Move the lanes to the ends of their paths, but for those that failed."""
+        moved = self.estimator.allows(ends, self.rng) & ~diverged
+        self.points = np.where(moved[:, None], ends, self.points)
+        self.latest_divergences = int(np.count_nonzero(diverged))
+        self.divergences += self.latest_divergences
+        self.proposed += self.lanes
+
+    def reset_counts(self) -> None:
+        super().reset_counts()
+        self.divergences = self.latest_divergences = 0
+
+    def warm_up(self) -> None:
+        with np.errstate(all="ignore"):
+            super().warm_up()
+        self.check = BiasCheck(self.target, self.yardstick, self.lanes)
+
+    def advance(self, steps: int) -> Array:
+        with np.errstate(all="ignore"):
+            draws = super().advance(steps)
+            self.check.add(draws)
+        if self.settings.step_size is not None:
+            self._require_stable(self.divergences / self.proposed)
+        return draws
+
+    def tune_step(self) -> None:
+        share = self.latest_divergences / self.lanes
+        if self.settings.step_size is None and self.caution < _MAX_CAUTION:
+            if share > _UNSTABLE_SHARE:
+                self.caution *= 2
+                self._choose_dynamics(self.points)
+        else:
+            self._require_stable(share / 2)
+
+    def tune_window(self, window: Array) -> bool:
+        self.spread, steady = refine_factor(self.spread, window)
+        # Lanes that have left the normal approximation may need other batches.
+        if self.yardstick.method == "exact draws":
+            self._choose_batches()
+        self._choose_dynamics(window.reshape(-1, self.dimension))
+        return steady
+
+    def retune(self) -> bool:
+        tunable = self.settings.step_size is None and self.setup.warmup != 0
+        if not (tunable and self.retunes < _MAX_RETUNES and self._faults()):
+            return False
+        if self.dynamics.steps == _MAX_STEPS and self.retunes:
+            return False
+        self.retunes += 1
+        self.caution *= 2
+        with np.errstate(all="ignore"):
+            self._choose_batches()
+            self._choose_dynamics(self.points)
+        self.warm_up()
+        return True
+
+    def statistics(self) -> dict[str, float | str | list[float]]:
+        dynamics = self.dynamics
+        return {
+            "step_size": dynamics.step_size,
+            "steps": dynamics.steps,
+            "friction": np.linalg.eigvalsh(dynamics.friction).tolist(),
+            "noise_estimate": np.linalg.eigvalsh(dynamics.noise_estimate).tolist(),
+            **self.estimator.statistics(),
+            "lanes": self.lanes,
+            "divergences": self.divergences,
+            "retunings": self.retunes,
+            **self.check.statistics(),
+        }
+
+    def problems(self) -> list[str]:
+        if self.yardstick.doubt:
+            return [
+                "SGHMC's bias could not be measured, as exact sampling fails on this density too. "
+                + self.yardstick.doubt
+            ]
+        if self.settings.step_size is None:
+            advice = f"Steps of {self.dynamics.step_size:.2g} were not short enough"
+        else:
+            advice = "Lower step_size, or leave the settings to be tuned"
+        return [f'{fault} {advice}; sampler="auto" is exact.' for fault in self._faults()[:1]]
+
+    def _faults(self) -> list[str]:
+        faults = []
+        if not self.yardstick.doubt and (finding := self.check.finding()):
+            faults.append(f"The draws are biased: against the full-data density, {finding}.")
+        if self.divergences > _MAX_DIVERGENT_SHARE * self.proposed:
+            faults.append(
+                f"{self.divergences:,} of {self.proposed:,} paths diverged, so the draws may miss "
+                "a narrow region."
+            )
+        return faults
+
+    @property
+    def _factor(self) -> Array:
+        """A root of the inverse mass."""
+        return self.spread if self.fixed_factor is None else self.fixed_factor
+
+    def _choose_batches(self) -> None:
+        target, settings = self.target, self.settings
+        if isinstance(target, MinibatchTarget):
+            batches = target.minibatches(settings.batch_size, self.points, self.caution, self.rng)
+            estimator = MinibatchGradient(target, batches, self.anchor, settings.latent)
+            estimator.learn_chances(self.points, self._factor)
+            self.estimator = estimator
+        else:
+            self.estimator = ExactGradient(target)
+
+    def _choose_dynamics(self, points: Array) -> None:
+        settings, factor = self.settings, self._factor
+        curvature, variance = self._measure_gradients(points)
+        widest = float(np.linalg.norm(np.linalg.solve(factor, self.spread), 2))
+        friction = in_units("friction", settings.friction, factor)
+        noise = in_units("noise_estimate", settings.noise_estimate, factor)
+        step_size = settings.step_size
+        if step_size is None:
+            room = _MOST_NOISE / widest
+            if friction is not None and noise is None and friction.any():
+                room = min(room, float(np.linalg.eigvalsh(friction)[0]) / 2) or room
+            # The gradient's covariance is the mean curvature, except where walls hold the mass.
+            stiffest = max(_largest(curvature), 1 / widest**2)
+            step_size = 1 / max(math.sqrt(stiffest) / _STEP, _largest(variance) / (2 * room))
+            step_size /= self.caution
+        if noise is None:
+            noise = step_size / 2 * variance
+        if friction is None:
+            friction = noise + _SPARE_FRICTION / widest * np.eye(self.dimension)
+        steps = settings.steps or min(math.ceil(_DURATION * widest / step_size), _MAX_STEPS)
+        self.dynamics = Dynamics.of(step_size, steps, factor, friction, noise)
+
+    def _measure_gradients(self, points: Array) -> tuple[Array, Array]:
+        """Return the covariances of the gradient and of its noise, from two estimates a point."""
+        count = min(_MEASURED_POINTS, 8 * self.lanes)
+        points = self.rng.permutation(points)[np.arange(count) % len(points)]
+        first = self.estimator(points, self.rng)[1] @ self._factor
+        second = first
+        if not isinstance(self.estimator, ExactGradient):
+            second = self.estimator(points, self.rng)[1] @ self._factor
+        variance = _second_moments(first - second) / 2
+        return _second_moments((first + second) / 2) - variance / 2, variance
+
+    def _require_stable(self, divergent_share: float) -> None:
+        if divergent_share > _UNSTABLE_SHARE:
+            raise DataError(
+                f"SGHMC diverges with step_size {self.dynamics.step_size:.3g}: the momentum grows "
+                "without bound. Lower step_size, or leave it and the mass to be tuned."
+            )
+
+
+def _require_usable(settings: "SGHMC", target: Target) -> None:
+    if settings.batch_size is not None and not isinstance(target, MinibatchTarget):
+        raise DataError("batch_size needs data to split: give sample() a minibatch_gradient.")
+    if settings.latent and not (
+        isinstance(target, LatentTarget) and isinstance(target, MinibatchTarget)
+    ):
+        raise DataError("latent=True needs a z to draw, which only NormalMixture shocks have.")
+
+
+def _largest(matrix: Array) -> float:
+    return float(np.linalg.eigvalsh(matrix)[-1])
+
+
+def _second_moments(rows: Array) -> Array:
+    rows = np.nan_to_num(rows, posinf=0.0, neginf=0.0)
+    sizes = np.linalg.norm(rows, axis=1, keepdims=True)
+    ceiling = np.quantile(sizes, 1 - _LEVELLED_SHARE)
+    rows = rows * np.where(sizes > ceiling, ceiling / sizes, 1.0)
+    return rows.T @ rows / len(rows)

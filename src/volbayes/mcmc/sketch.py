@@ -1,0 +1,66 @@
+"""Finds the modes of a density on very many observations, in a few passes over them."""
+
+import numpy as np
+
+from volbayes.mcmc.adaptation import square_root
+from volbayes.mcmc.minibatch import MinibatchTarget
+from volbayes.mcmc.modes import Mode
+from volbayes.mcmc.sampler import Setup
+from volbayes.mcmc.starts import locate
+from volbayes.mcmc.target import Target
+
+# A posterior that Newton's method has not settled on by then is far from normal.
+_MAX_ROUNDS = 16
+# In sds: after a step this short, what remains is a small fraction of one.
+_SETTLED_STEP = 1.5
+# The log of the factor by which the curvature may still change in the last round.
+_SETTLED_CURVATURE = 0.4
+_LENGTHS = np.array([2, 1.4, 1, 0.7, 0.4, 0.2, 0.05, 0.01])[:, None]
+# A mode this many log units below the best holds nothing; one this many sds from it is the same.
+_NEGLIGIBLE_LOG_MASS, _SAME_MODE_DISTANCE = 12.0, 1.5
+
+
+def locate_by_sketch(target: Target, setup: Setup) -> list[Mode]:
+    """Return the modes, heaviest first: those of the target's sketch, moved to the full data's."""
+    sketch = target.sketch() if isinstance(target, MinibatchTarget) else None
+    if sketch is None:
+        return locate(target, setup)
+    part, share = sketch
+    modes: list[Mode] = []
+    for rough in locate(part, setup):
+        mode = _refine(target, rough, share, setup)
+        if mode is None:
+            return locate(target, setup)
+        offsets = [mode.point - other.point for other in modes]
+        if all(x @ np.linalg.solve(mode.covariance, x) > _SAME_MODE_DISTANCE**2 for x in offsets):
+            modes.append(mode)
+    modes.sort(key=lambda mode: -mode.log_mass)
+    heavy = [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE_LOG_MASS]
+    return heavy or locate(target, setup)
+
+
+def _refine(target: Target, rough: Mode, share: float, setup: Setup) -> Mode | None:
+    """Take Newton steps, with the slope and curvature measured one sd to either side."""
+    point, factor = rough.point, square_root(rough.covariance * share)
+    for index in range(_MAX_ROUNDS):
+        setup.progress("finding the mode", index / _MAX_ROUNDS)
+        sides = np.concatenate([point + factor.T, point - factor.T])
+        values, gradients = target.log_density_and_gradient(sides)
+        if not np.isfinite(values).all():
+            return None
+        above, below = np.split(gradients @ factor, 2)
+        curvatures, axes = np.linalg.eigh((below - above + (below - above).T) / 4)
+        # Where the density is not concave, or next to flat, the scale may only grow by degrees.
+        root = axes / np.sqrt(np.maximum(np.abs(curvatures), 0.1))
+        step = (above + below).mean(axis=0) / 2 @ root
+        factor = factor @ root
+        steady = curvatures[0] > 0 and np.abs(np.log(curvatures)).max() < _SETTLED_CURVATURE
+        if step @ step > _SETTLED_STEP**2:
+            trials = point + _LENGTHS * (factor @ step)
+            point = trials[target.log_density(trials).argmax()]
+        elif steady:
+            height = float(values.mean() + (1 + step @ step) / 2)
+            return Mode(point + factor @ step, height, factor @ factor.T)
+        else:
+            point = point + factor @ step
+    return None
