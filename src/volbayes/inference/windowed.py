@@ -18,7 +18,7 @@ _LEAD_IN_ERROR = 0.01
 _TRIAL_WINDOWS, _TRIAL_LENGTH, _LONGEST_LEAD_IN = 128, 128, 8192
 _LEAD_IN_GROWTH = 1.5
 # Python's share of a step is small beside this many rows in every lane.
-_SHORTEST_WINDOW = 256
+_SHORTEST_WINDOW = 1024
 _WINDOW_PER_LEAD_IN = 3
 # A sketch has this many stretches of this length, and pays off on a series this many times longer.
 _STRETCHES, _STRETCH_LENGTH, _SKETCH_GAIN = 16, 1024, 3
@@ -57,15 +57,26 @@ class WindowedPosterior(Posterior, MinibatchTarget):
 
 
 class WindowBatches(Minibatches):
-    def __init__(self, prior: Prior, windows: Windows) -> None:
+    """If given an anchor, each window's gradient by parameter is taken less its value there."""
+
+    def __init__(self, prior: Prior, windows: Windows, anchor: Array | None = None) -> None:
         self._prior, self._windows = prior, windows
         self.count, self.size, self.lead_in = windows.count, windows.length, windows.lead_in
+        self._centres, self._total = np.zeros((self.count, 1)), np.zeros(1)
+        if anchor is not None:
+            vector = prior.constrain(anchor[None])[0]
+            self._centres = windows.gradients(vector.repeat(self.count, 0), np.arange(self.count))
+            self._total = windows.likelihood.with_gradient(vector)[1]
+
+    def centred(self, anchor: Array) -> Minibatches:
+        return WindowBatches(self._prior, self._windows, anchor)
 
     def gradient(
         self, points: Array, picks: Indices, weights: Array, uniforms: Array | None = None
     ) -> tuple[Mask, Array]:
         vectors, log_prior = self._prior.constrain(points)
-        slopes = self._windows.gradients(vectors, picks, uniforms) * weights[:, None]
+        slopes = self._windows.gradients(vectors, picks, uniforms) - self._centres[picks]
+        slopes = slopes * weights[:, None] + self._total
         return log_prior != -np.inf, self._prior.pull_back(points, vectors, slopes)
 
 

@@ -36,6 +36,14 @@ class Minibatches(ABC):
         `uniforms`, of shape (size, points), draw latent variables that are otherwise summed out.
         """
 
+    def centred(self, anchor: Array) -> "Minibatches | None":
+        """Return the batches with their slopes at the anchor, by parameter, moved to the prior.
+
+        The sum is the same. Where a bound bends the coordinates, the batches then agree far
+        better; where the parameters vary by orders of magnitude, far worse.
+        """
+        return None
+
 
 class MinibatchTarget(Target):
     """A target whose log density is a prior plus a sum over observations."""
@@ -91,12 +99,12 @@ class MinibatchGradient(GradientEstimator):
     """
 
     def __init__(
-        self, target: Target, batches: Minibatches, anchor: Array, latent: bool = False
+        self, batches: Minibatches, anchor: Array, full_gradient: Array, latent: bool = False
     ) -> None:
         self._batches, self._anchor, self._latent = batches, anchor[None], latent
         self._prior_at_anchor = self._prior(anchor)
         self._at_anchor = self._each_batch(anchor)
-        self._rest = target.log_density_and_gradient(self._anchor)[1] - self._prior_at_anchor
+        self._rest = full_gradient - self._prior_at_anchor
         self._set_chances(np.ones(batches.count))
 
     def __call__(self, points: Array, rng: np.random.Generator) -> tuple[Mask, Array]:
@@ -113,8 +121,8 @@ class MinibatchGradient(GradientEstimator):
         allowed, gradients = self._batches.gradient(points, picks, weights, uniforms)
         return allowed, gradients - control + self._rest
 
-    def learn_chances(self, points: Array, factor: Array) -> None:
-        """Weigh the batches by how their gradients vary over points, in units of `factor`."""
+    def learn_chances(self, points: Array, factor: Array) -> float:
+        """Weigh the batches by how their gradients vary over points; return the summed spread."""
         batches = self._batches
         affordable = _PILOT_WORK // (batches.count * (batches.size + batches.lead_in))
         squares = np.zeros(batches.count)
@@ -123,6 +131,7 @@ class MinibatchGradient(GradientEstimator):
             squares += np.nan_to_num(np.vecdot(changes, changes), posinf=0.0)
         if squares.any():
             self._set_chances(np.sqrt(squares))
+        return float(np.sqrt(squares).sum())
 
     def statistics(self) -> dict[str, float]:
         batches = self._batches

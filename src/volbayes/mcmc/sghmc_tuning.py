@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 
 # The bias check takes its errors from the scatter of the lanes, so it needs this many.
 _FEWEST_LANES = 32
-# In sds of the stiffest direction; on a normal density the variance is then 1% to 2% too small.
-_STEP = 0.3
+# In sds of the stiffest direction; on a normal density the variance is then about 1% too small.
+_STEP = 0.25
 # The noise differs from place to place, which one estimate cannot follow; so the step is kept
 # short enough for the estimate to stay below this.
-_MOST_NOISE = 0.25
+_MOST_NOISE = 0.1
 # The friction above the noise estimate, and a draw's duration, in units of the widest sd.
 _SPARE_FRICTION = 0.5
-_DURATION = 2.0
+_DURATION = 1.7
 # A draw that needs more steps than this is cut short, so that a run's budget bounds its time.
 _MAX_STEPS = 256
 # The gradient's noise and size are measured at about this many points.
@@ -67,13 +67,14 @@ class TunedChains(SteppedChains):
         """The tuned step and the lead-in's error are divided by this."""
         with np.errstate(all="ignore"):
             modes = locate_by_sketch(target, setup)
-            lanes = setup.chains * -(-max(_FEWEST_LANES, 2 * target.lanes) // setup.chains)
+            lanes = setup.chains * -(-max(_FEWEST_LANES, target.lanes) // setup.chains)
             points, covariance = place(target, modes, lanes, setup)
             super().__init__(points, setup)
             self.spread = square_root(covariance)
             """A root of the density's covariance."""
             self.fixed_factor = None if mass is None else np.linalg.inv(symmetric_root(mass))
             self.anchor = modes[0].point if modes else points[0]
+            self.anchor_gradient = target.log_density_and_gradient(self.anchor[None])[1]
             self._choose_batches()
             self._choose_dynamics(self.points)
             self.yardstick = measure_density(target, modes, setup)
@@ -180,9 +181,11 @@ class TunedChains(SteppedChains):
         target, settings = self.target, self.settings
         if isinstance(target, MinibatchTarget):
             batches = target.minibatches(settings.batch_size, self.points, self.caution, self.rng)
-            estimator = MinibatchGradient(target, batches, self.anchor, settings.latent)
-            estimator.learn_chances(self.points, self._factor)
-            self.estimator = estimator
+            estimators = [
+                MinibatchGradient(form, self.anchor, self.anchor_gradient, settings.latent)
+                for form in filter(None, (batches, batches.centred(self.anchor)))
+            ]
+            self.estimator = min(estimators, key=lambda x: x.learn_chances(self.points, self._factor))
         else:
             self.estimator = ExactGradient(target)
 

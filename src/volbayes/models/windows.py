@@ -49,7 +49,7 @@ class Windows:
     """A fixed partition of the rows that count, in which only the first window may be short."""
 
     def __init__(self, likelihood: Likelihood, length: int, lead_in: int) -> None:
-        self._likelihood = likelihood
+        self.likelihood = likelihood
         lags, rows = map(int, likelihood.bounds[1:])
         self.length = length
         self.count = -(-(rows - lags) // length)
@@ -78,12 +78,12 @@ class Windows:
         inputs = np.empty((vectors.shape[1] + 1, len(vectors)))
         inputs[:-1], inputs[-1] = vectors.T, positions
         first = self._bounds[-1] + lead_in
-        return window_kernel(self._likelihood.recursion, uniforms is not None)(
+        return window_kernel(self.likelihood.recursion, uniforms is not None)(
             inputs.T,
-            self._likelihood.shared,
+            self.likelihood.shared,
             self._table,
             np.concatenate([self._bounds, (first, first + self.length)]),
             offsets=positions - self._averaged,
             streams=None if uniforms is None else uniforms[None],
-            threads=self._likelihood.threads,
+            threads=self.likelihood.threads,
         ).outputs
