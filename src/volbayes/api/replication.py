@@ -1,14 +1,16 @@
 """The paper's own choices, by name."""
 
-from volbayes.inference.fit import FittedModel
-from volbayes.models.specification import Specification
+from typing import Self
 
-__all__: list[str] = []
+from volbayes.models.published import PublishedAR, PublishedGJR, PublishedMixture
+from volbayes.models.specification import Specification
 
 
 class ReplicationModel(Specification):
-    pass
+    @classmethod
+    def as_published(cls) -> Self:
+        """Return the model of Wang (2022), with its priors, its constraint and its zero start.
 
-
-class ReplicationFit(FittedModel):
-    pass
+        Any sampler but `SGHMC.as_published()` gives this model's true posterior.
+        """
+        return cls(PublishedAR(1), PublishedGJR(1, 1), PublishedMixture(), initial_variance="zero")

@@ -2,6 +2,7 @@
 
 from volbayes.inference.latent import MixturePosterior
 from volbayes.inference.posterior import Posterior
+from volbayes.inference.subsets import SubsetPosterior
 from volbayes.inference.windowed import WindowedPosterior
 from volbayes.mcmc.result import Result
 from volbayes.models.observations import Observations
@@ -9,8 +10,8 @@ from volbayes.models.shocks import NormalMixture
 from volbayes.models.specification import Specification
 
 
-class _WindowedMixturePosterior(WindowedPosterior, MixturePosterior):
-    """With a z that SGHMC and Griddy-Gibbs can draw."""
+class _WindowedMixturePosterior(WindowedPosterior, MixturePosterior, SubsetPosterior):
+    """With a z for SGHMC, Griddy-Gibbs and the paper's own algorithm to draw."""
 
 
 def posterior_of(model: Specification, data: Observations, threads: int = 1) -> Posterior:

@@ -61,10 +61,9 @@ def symmetric_root(matrix: Array) -> Array:
     return root
 
 
-def require_matrix(name: str, value: Matrix | None, definite: bool = False) -> Array | None:
+def require_matrix(name: str, value: Matrix) -> Array:
     """Return a setting as a square matrix, of one element if it is a number."""
-    if value is None:
-        return None
+    definite = name == "mass"
     kind = "positive" if definite else "non-negative"
     fault = DataError(
         f"{name} must be a {kind} number, a diagonal of them, or a symmetric matrix with {kind} "
@@ -86,18 +85,21 @@ def require_matrix(name: str, value: Matrix | None, definite: bool = False) -> A
     return matrix
 
 
-def in_units(name: str, value: Matrix | None, factor: Array) -> Array | None:
+def in_units(name: str, value: Matrix, factor: Array) -> Array:
     """Return factor' value factor; a number is already in those units, times the identity."""
     matrix = require_matrix(name, value)
-    if matrix is None:
-        return None
-    if np.ndim(value) == 0:  # type: ignore[arg-type]
+    if np.ndim(value) == 0:
         return float(matrix[0, 0]) * np.eye(len(factor))
     if len(matrix) != len(factor):
         raise DataError(
             f"{name} is of size {len(matrix)}, but there are {len(factor)} free parameters."
         )
     return factor.T @ matrix @ factor
+
+
+def inverse_mass_root(mass: Matrix, dimension: int) -> Array:
+    """Return the factor that takes a momentum of unit mass to a velocity."""
+    return np.asarray(np.linalg.inv(symmetric_root(in_units("mass", mass, np.eye(dimension)))))
 
 
 def require_friction_above(friction: Array, noise_estimate: Array) -> None:

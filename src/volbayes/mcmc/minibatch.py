@@ -122,16 +122,22 @@ class MinibatchGradient(GradientEstimator):
         return allowed, gradients - control + self._rest
 
     def learn_chances(self, points: Array, factor: Array) -> float:
-        """Weigh the batches by how their gradients vary over points; return the summed spread."""
+        """Weigh the batches by how their gradients vary over points, in units of `factor`.
+
+        Return the total variance of the estimate that results.
+        """
         batches = self._batches
         affordable = _PILOT_WORK // (batches.count * (batches.size + batches.lead_in))
-        squares = np.zeros(batches.count)
-        for point in points[:: -(-len(points) // max(affordable, _FEWEST_PILOTS))]:
+        pilots = points[:: -(-len(points) // max(affordable, _FEWEST_PILOTS))]
+        squares, signal = np.zeros(batches.count), 0.0
+        for point in pilots:
             changes = (self._each_batch(point) - self._at_anchor) @ factor
-            squares += np.nan_to_num(np.vecdot(changes, changes), posinf=0.0)
+            if np.isfinite(changes).all():
+                squares += np.vecdot(changes, changes)
+                signal += np.square(changes.sum(axis=0)).sum()
         if squares.any():
             self._set_chances(np.sqrt(squares))
-        return float(np.sqrt(squares).sum())
+        return float(squares @ self._weights - signal) / len(pilots)
 
     def statistics(self) -> dict[str, float]:
         batches = self._batches

@@ -6,7 +6,7 @@ and the new momentum. `published.py` keeps the steps as printed.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -57,18 +57,19 @@ class SGHMC(Sampler):
                 require_count(name, getattr(self, name), 1, highest)
         if not isinstance(self.latent, bool | np.bool_):
             raise DataError(f"latent must be True or False, not {self.latent!r}.")
-        require_matrix("mass", self.mass, definite=True)
-        friction = require_matrix("friction", self.friction)
-        noise = require_matrix("noise_estimate", self.noise_estimate)
+        _, friction, noise = (
+            None if (value := getattr(self, name)) is None else require_matrix(name, value)
+            for name in ("mass", "friction", "noise_estimate")
+        )
         if friction is not None and noise is not None and friction.shape == noise.shape:
             require_friction_above(friction, noise)
 
     @staticmethod
-    def as_published(**settings: object) -> "PublishedSGHMC":
+    def as_published(**settings: Any) -> "PublishedSGHMC":
         """Return the algorithm as printed, which does not sample the posterior."""
         from volbayes.mcmc.published import PublishedSGHMC
 
-        return PublishedSGHMC(**settings)  # type: ignore[arg-type]
+        return PublishedSGHMC(**settings)
 
     def start(self, target: Target, setup: Setup) -> Chains:
         chains = SGHMCChains(self, target, setup)

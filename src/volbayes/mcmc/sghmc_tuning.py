@@ -9,7 +9,7 @@ from volbayes.arrays import Array, Mask
 from volbayes.errors import DataError
 from volbayes.mcmc.adaptation import refine_factor, square_root
 from volbayes.mcmc.bias import BiasCheck, measure_density
-from volbayes.mcmc.dynamics import Dynamics, in_units, symmetric_root
+from volbayes.mcmc.dynamics import Dynamics, in_units, inverse_mass_root
 from volbayes.mcmc.latent import LatentTarget
 from volbayes.mcmc.minibatch import (
     ExactGradient,
@@ -33,6 +33,8 @@ _STEP = 0.25
 # The noise differs from place to place, which one estimate cannot follow; so the step is kept
 # short enough for the estimate to stay below this.
 _MOST_NOISE = 0.1
+# The noise of drawing z is far larger, but also more even.
+_MOST_LATENT_NOISE = 0.6
 # The friction above the noise estimate, and a draw's duration, in units of the widest sd.
 _SPARE_FRICTION = 0.5
 _DURATION = 1.7
@@ -62,7 +64,9 @@ class TunedChains(SteppedChains):
     def __init__(self, settings: "SGHMC", target: Target, setup: Setup) -> None:
         _require_usable(settings, target)
         self.settings, self.target = settings, target
-        mass = in_units("mass", settings.mass, np.eye(target.dimension))
+        self.fixed_factor = None
+        if settings.mass is not None:
+            self.fixed_factor = inverse_mass_root(settings.mass, target.dimension)
         self.caution, self.retunes = 1.0, 0
         """The tuned step and the lead-in's error are divided by this."""
         with np.errstate(all="ignore"):
@@ -72,7 +76,6 @@ class TunedChains(SteppedChains):
             super().__init__(points, setup)
             self.spread = square_root(covariance)
             """A root of the density's covariance."""
-            self.fixed_factor = None if mass is None else np.linalg.inv(symmetric_root(mass))
             self.anchor = modes[0].point if modes else points[0]
             self.anchor_gradient = target.log_density_and_gradient(self.anchor[None])[1]
             self._choose_batches()
@@ -185,7 +188,9 @@ class TunedChains(SteppedChains):
                 MinibatchGradient(form, self.anchor, self.anchor_gradient, settings.latent)
                 for form in filter(None, (batches, batches.centred(self.anchor)))
             ]
-            self.estimator = min(estimators, key=lambda x: x.learn_chances(self.points, self._factor))
+            self.estimator = min(
+                estimators, key=lambda x: x.learn_chances(self.points, self._factor)
+            )
         else:
             self.estimator = ExactGradient(target)
 
@@ -193,11 +198,13 @@ class TunedChains(SteppedChains):
         settings, factor = self.settings, self._factor
         curvature, variance = self._measure_gradients(points)
         widest = float(np.linalg.norm(np.linalg.solve(factor, self.spread), 2))
-        friction = in_units("friction", settings.friction, factor)
-        noise = in_units("noise_estimate", settings.noise_estimate, factor)
+        friction, noise = (
+            None if (value := getattr(settings, name)) is None else in_units(name, value, factor)
+            for name in ("friction", "noise_estimate")
+        )
         step_size = settings.step_size
         if step_size is None:
-            room = _MOST_NOISE / widest
+            room = (_MOST_LATENT_NOISE if settings.latent else _MOST_NOISE) / widest
             if friction is not None and noise is None and friction.any():
                 room = min(room, float(np.linalg.eigvalsh(friction)[0]) / 2) or room
             # The gradient's covariance is the mean curvature, except where walls hold the mass.

@@ -26,9 +26,11 @@ class PublishedGJR(GJR):
         return Default(0.0, level, f"flat on (0, {unit})", size=size)
 
     def place_coefficients(self, prior: Placement, shocks: Shocks) -> None:
+        text = "flat on (0, 1)" + ", where alpha + beta < 1 for each sign" * prior.stationary
+
         def place_lags(names: list[str], room: Value, start: tuple[float, float]) -> Value:
             for name in names:
-                default = Default(0.0, 1.0, "flat on (0, 1)", start=start)
+                default = Default(0.0, 1.0, text, start=start)
                 room = room - prior.scalar(
                     name, default, (0.0, room if prior.stationary else np.inf)
                 )

@@ -34,9 +34,9 @@ def window_kernel(recursion: Recursion, latent: bool) -> Kernel:
     for span in (_LEAD_IN, _WINDOW):
         loop = Loop(span, windows=True)
         position, *past = carried = loop.carry(state)
-        waiting = position < 0
+        waiting: Value = position < 0
         step = recursion.observe(parameters, past, loop, FIRST_VARIANCE)
-        following = [np.where(waiting, *pair) for pair in zip(past, step.state, strict=True)]
+        following = [np.where(waiting, a, b) for a, b in zip(past, step.state, strict=True)]
         state = loop.advance(carried, [position + 1, *following])
     term = step.log_density
     if latent:
