@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from volbayes.arrays import Array, Indices, Mask
-from volbayes.errors import DataError
 from volbayes.inference.posterior import Posterior
 from volbayes.mcmc.minibatch import Minibatches, MinibatchTarget
 from volbayes.models.likelihood import Likelihood
@@ -29,12 +28,14 @@ class WindowedPosterior(Posterior, MinibatchTarget):
 
     likelihood: Likelihood
 
+    @property
+    def observations(self) -> int:
+        return int(np.diff(self.likelihood.bounds)[-1])
+
     def minibatches(
         self, size: int | None, points: Array, caution: float, rng: np.random.Generator
     ) -> Minibatches:
-        rows = int(np.diff(self.likelihood.bounds)[-1])
-        if size is not None and size > rows:
-            raise DataError(f"batch_size is {size:,}, but the likelihood has only {rows:,} terms.")
+        rows = self.observations
         lead_in = measure_lead_in(self.likelihood, self.constrain(points), caution, rng)
         if size is None:
             count = max(rows // max(_WINDOW_PER_LEAD_IN * lead_in, _SHORTEST_WINDOW), 2)

@@ -1,8 +1,8 @@
 """Measures how far an approximate sampler's draws are from the full-data density.
 
-The yardstick never looks at the draws. Where the density is nearly normal, as on very many
-observations, it is the normal approximation corrected by importance weights; the correction is
-small, so a hundred evaluations pin it down. Elsewhere it is a run of the exact sampler.
+The yardstick never looks at the draws. Where very many observations make the density nearly
+normal, it is the normal approximation corrected by importance weights; the correction is small,
+so a hundred evaluations pin it down. Elsewhere it is a run of the exact sampler.
 """
 
 import math
@@ -17,6 +17,7 @@ from volbayes.arrays import Array
 from volbayes.errors import ConvergenceWarning
 from volbayes.mcmc.diagnostics import mcse_mean
 from volbayes.mcmc.driver import run
+from volbayes.mcmc.minibatch import MinibatchTarget
 from volbayes.mcmc.mixture import Mixture
 from volbayes.mcmc.modes import Mode
 from volbayes.mcmc.sampler import Setup
@@ -31,6 +32,9 @@ _LEAST_ESS, _MOST_ESS = 400, 20_000
 # Draws from the approximation cost no pass over the data, so they can outnumber that.
 _FREE_DRAWS_PER_ESS = 8
 _FIRST_EVALUATIONS = 96
+# Weights cannot see mass that the approximation never reaches. On fewer observations than this,
+# such mass is common and exact draws are cheap.
+_FEWEST_OBSERVATIONS = 30_000
 # Weights with a larger variance than this have tails that few evaluations would miss.
 _MOST_WEIGHT_VARIANCE = 0.6
 # Tails a little heavier than normal keep the weights bounded, at a variance of about 0.02.
@@ -66,16 +70,18 @@ class Yardstick(NamedTuple):
     features: _Features
     means: Array
     errors: Array
-    method: str
-    doubt: str | None = None
+    weighted: bool
+    """Whether it comes from importance weights, or else from exact draws."""
+    sound: bool = True
+    """False if those exact draws did not converge."""
 
 
 def measure_density(target: Target, modes: list[Mode], setup: Setup) -> Yardstick:
-    """Return the yardstick, by the cheaper method if that is sound here."""
+    """Return the yardstick, by the cheaper method if there are modes and it is sound here."""
     ess = min(max(2 * setup.ess, _LEAST_ESS), _MOST_ESS)
-    return (_by_weights(target, modes, ess, setup) if modes else None) or _by_draws(
-        target, ess, setup
-    )
+    large = isinstance(target, MinibatchTarget) and target.observations >= _FEWEST_OBSERVATIONS
+    weighted = _by_weights(target, modes, ess, setup) if large and modes else None
+    return weighted or _by_draws(target, ess, setup)
 
 
 def _by_weights(target: Target, modes: list[Mode], ess: int, setup: Setup) -> Yardstick | None:
@@ -106,8 +112,7 @@ def _by_weights(target: Target, modes: list[Mode], ess: int, setup: Setup) -> Ya
     means = measured.mean(axis=0)
     terms = excess[:, None, None] * (measured[: len(excess)] - means)
     errors = np.sqrt(terms.var(axis=0) / len(terms) + measured.var(axis=0) / len(measured))
-    method = f"importance weights at {len(excess):,} points"
-    return Yardstick(features, means + terms.mean(axis=0), errors, method)
+    return Yardstick(features, means + terms.mean(axis=0), errors, weighted=True)
 
 
 def _by_draws(target: Target, ess: int, setup: Setup) -> Yardstick:
@@ -126,8 +131,7 @@ def _by_draws(target: Target, ess: int, setup: Setup) -> Yardstick:
     measured = features(exact.pooled())
     errors = mcse_mean(measured.reshape(len(measured), -1).T.reshape(-1, *exact.shape))
     means = measured.mean(axis=0)
-    doubt = None if exact.converged else exact.verdict.removeprefix("Not converged. ")
-    return Yardstick(features, means, errors.reshape(means.shape), "exact draws", doubt)
+    return Yardstick(features, means, errors.reshape(means.shape), False, exact.converged)
 
 
 class BiasCheck:
@@ -149,8 +153,8 @@ class BiasCheck:
         gaps, errors = self._gaps()
         worst = np.abs(gaps[0]).argmax()
         return {
-            "bias_check": self._yardstick.method,
-            "largest_mean_error_in_sd": float(abs(gaps[0, worst])),
+            "bias_check": "importance weights" if self._yardstick.weighted else "exact draws",
+            "largest_error_of_a_mean": float(abs(gaps[0, worst])),
             "its_standard_error": float(errors[0, worst]),
         }
 

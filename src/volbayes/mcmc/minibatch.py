@@ -48,6 +48,11 @@ class Minibatches(ABC):
 class MinibatchTarget(Target):
     """A target whose log density is a prior plus a sum over observations."""
 
+    @property
+    @abstractmethod
+    def observations(self) -> int:
+        """How many terms that sum has."""
+
     @abstractmethod
     def minibatches(
         self, size: int | None, points: Array, caution: float, rng: np.random.Generator

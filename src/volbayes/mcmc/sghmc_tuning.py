@@ -7,6 +7,7 @@ import numpy as np
 
 from volbayes.arrays import Array, Mask
 from volbayes.errors import DataError
+from volbayes.limits import require_count
 from volbayes.mcmc.adaptation import refine_factor, square_root
 from volbayes.mcmc.bias import BiasCheck, measure_density
 from volbayes.mcmc.dynamics import Dynamics, in_units, inverse_mass_root
@@ -40,8 +41,9 @@ _SPARE_FRICTION = 0.5
 _DURATION = 1.7
 # A draw that needs more steps than this is cut short, so that a run's budget bounds its time.
 _MAX_STEPS = 256
-# The gradient's noise and size are measured at about this many points.
-_MEASURED_POINTS = 512
+# The gradient's noise and size are measured at this many points; at the larger number where the
+# step is not kept short enough to make an error in the noise estimate harmless.
+_MEASURED_POINTS, _CLOSELY_MEASURED_POINTS = 256, 4096
 # The largest of those gradients are levelled, lest a single one set the step.
 _LEVELLED_SHARE = 0.01
 # More divergences than this share point to a region that the steps cannot enter.
@@ -67,7 +69,8 @@ class TunedChains(SteppedChains):
         self.fixed_factor = None
         if settings.mass is not None:
             self.fixed_factor = inverse_mass_root(settings.mass, target.dimension)
-        self.caution, self.retunes = 1.0, 0
+        self.retunes = 0
+        self.caution = 1.0
         """The tuned step and the lead-in's error are divided by this."""
         with np.errstate(all="ignore"):
             modes = locate_by_sketch(target, setup)
@@ -78,7 +81,7 @@ class TunedChains(SteppedChains):
             """A root of the density's covariance."""
             self.anchor = modes[0].point if modes else points[0]
             self.anchor_gradient = target.log_density_and_gradient(self.anchor[None])[1]
-            self._choose_batches()
+            self.choose_estimator()
             self._choose_dynamics(self.points)
             self.yardstick = measure_density(target, modes, setup)
 
@@ -119,10 +122,14 @@ class TunedChains(SteppedChains):
     def tune_window(self, window: Array) -> bool:
         self.spread, steady = refine_factor(self.spread, window)
         # Lanes that have left the normal approximation may need other batches.
-        if self.yardstick.method == "exact draws":
-            self._choose_batches()
+        if not self.yardstick.weighted:
+            self.choose_estimator()
         self._choose_dynamics(window.reshape(-1, self.dimension))
         return steady
+
+    def expected_efficiency(self, slowest: float) -> float:
+        # The budget of draws goes as one over this, so costly draws get a smaller one.
+        return max(super().expected_efficiency(slowest), min(self.dynamics.steps / _MAX_STEPS, 1))
 
     def retune(self) -> bool:
         tunable = self.settings.step_size is None and self.setup.warmup != 0
@@ -133,7 +140,10 @@ class TunedChains(SteppedChains):
         self.retunes += 1
         self.caution *= 2
         with np.errstate(all="ignore"):
-            self._choose_batches()
+            if self.yardstick.weighted and self.retunes > 1:
+                # A bias that shorter steps do not cure may be the normal approximation's.
+                self.yardstick = measure_density(self.target, [], self.setup)
+            self.choose_estimator()
             self._choose_dynamics(self.points)
         self.warm_up()
         return True
@@ -153,10 +163,10 @@ class TunedChains(SteppedChains):
         }
 
     def problems(self) -> list[str]:
-        if self.yardstick.doubt:
+        if not self.yardstick.sound:
             return [
-                "SGHMC's bias could not be measured, as exact sampling fails on this density too. "
-                + self.yardstick.doubt
+                "SGHMC's bias could not be measured, as exact sampling fails on this density too; "
+                'sampler="auto" says why.'
             ]
         if self.settings.step_size is None:
             advice = f"Steps of {self.dynamics.step_size:.2g} were not short enough"
@@ -166,7 +176,7 @@ class TunedChains(SteppedChains):
 
     def _faults(self) -> list[str]:
         faults = []
-        if not self.yardstick.doubt and (finding := self.check.finding()):
+        if self.yardstick.sound and (finding := self.check.finding()):
             faults.append(f"The draws are biased: against the full-data density, {finding}.")
         if self.divergences > _MAX_DIVERGENT_SHARE * self.proposed:
             faults.append(
@@ -180,7 +190,8 @@ class TunedChains(SteppedChains):
         """A root of the inverse mass."""
         return self.spread if self.fixed_factor is None else self.fixed_factor
 
-    def _choose_batches(self) -> None:
+    def choose_estimator(self) -> None:
+        """Split the data to suit the lanes' present points, in the less noisy of two forms."""
         target, settings = self.target, self.settings
         if isinstance(target, MinibatchTarget):
             batches = target.minibatches(settings.batch_size, self.points, self.caution, self.rng)
@@ -220,12 +231,10 @@ class TunedChains(SteppedChains):
 
     def _measure_gradients(self, points: Array) -> tuple[Array, Array]:
         """Return the covariances of the gradient and of its noise, from two estimates a point."""
-        count = min(_MEASURED_POINTS, 8 * self.lanes)
+        closely = self.settings.step_size is not None or self.settings.latent
+        count = _CLOSELY_MEASURED_POINTS if closely else _MEASURED_POINTS
         points = self.rng.permutation(points)[np.arange(count) % len(points)]
-        first = self.estimator(points, self.rng)[1] @ self._factor
-        second = first
-        if not isinstance(self.estimator, ExactGradient):
-            second = self.estimator(points, self.rng)[1] @ self._factor
+        first, second = (self.estimator(points, self.rng)[1] @ self._factor for _ in range(2))
         variance = _second_moments(first - second) / 2
         return _second_moments((first + second) / 2) - variance / 2, variance
 
@@ -238,8 +247,10 @@ class TunedChains(SteppedChains):
 
 
 def _require_usable(settings: "SGHMC", target: Target) -> None:
-    if settings.batch_size is not None and not isinstance(target, MinibatchTarget):
-        raise DataError("batch_size needs data to split: give sample() a minibatch_gradient.")
+    if settings.batch_size is not None:
+        if not isinstance(target, MinibatchTarget):
+            raise DataError("batch_size needs data to split: give sample() a minibatch_gradient.")
+        require_count("batch_size", settings.batch_size, 1, target.observations)
     if settings.latent and not (
         isinstance(target, LatentTarget) and isinstance(target, MinibatchTarget)
     ):

@@ -33,8 +33,9 @@ def window_kernel(recursion: Recursion, latent: bool) -> Kernel:
     state: list[Value] = [position, *recursion.initial_state(parameters, FIRST_VARIANCE)]
     for span in (_LEAD_IN, _WINDOW):
         loop = Loop(span, windows=True)
-        position, *past = carried = loop.carry(state)
-        waiting: Value = position < 0
+        carried: list[Value] = loop.carry(state)
+        position, *past = carried
+        waiting = position < 0
         step = recursion.observe(parameters, past, loop, FIRST_VARIANCE)
         following = [np.where(waiting, a, b) for a, b in zip(past, step.state, strict=True)]
         state = loop.advance(carried, [position + 1, *following])
