@@ -99,6 +99,8 @@ def test_blocks_of_time_join_up_and_record_each_date(monkeypatch):
     both = np.logaddexp(calm, wide)
     expected = [*plain.residuals_and_variances(y, draws), np.exp(wide - both), both]
     assert len(blocks) > 5
+    vectors = np.column_stack(list(draws.values()))
+    np.testing.assert_allclose(likelihood.last_state(vectors), likelihood.filter(vectors).state)
     np.testing.assert_allclose(np.concatenate(blocks, axis=1), expected, rtol=1e-9)
 
 

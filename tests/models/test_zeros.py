@@ -78,7 +78,8 @@ def test_pegs_are_refused():
     rng = np.random.default_rng(5)
     flicker = np.diff(rng.choice([0, 1, 2], 1000, p=[0.2, 0.6, 0.2])) * 0.005
     joined_late = np.concatenate([returns(5, 300), np.zeros(700)])
-    for y in (flicker, joined_late, stale(returns(5), 0.95, 5)):
+    frozen = np.concatenate([returns(5), np.zeros(300)])
+    for y in (flicker, joined_late, frozen, stale(returns(5), 0.95, 5)):
         with pytest.raises(vb.DataError, match="pegged"):
             vb.Model().fit(y)
 

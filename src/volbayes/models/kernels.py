@@ -23,12 +23,12 @@ _WIDE = 32
 
 
 def _whole_sample(recursion: Recursion) -> tuple[Parameters, Loop, Step]:
+    """Return the loop over the sample and its step, whose state is that after the last row."""
     parameters = recursion.named(lane_inputs(len(recursion.names)))
     loop = Loop(SAMPLE)
     state = loop.carry(recursion.initial_state(parameters, FIRST_VARIANCE))
     step = recursion.observe(parameters, state, loop, FIRST_VARIANCE)
-    loop.advance(state, step.state)
-    return parameters, loop, step
+    return parameters, loop, step._replace(state=loop.advance(state, step.state))
 
 
 def _resumed(recursion: Recursion) -> tuple[Parameters, Loop, list[Value]]:
@@ -70,6 +70,12 @@ def start_kernel(recursion: Recursion) -> Kernel:
     """Outputs the state before the first observation that the likelihood counts."""
     parameters = recursion.named(lane_inputs(len(recursion.names)))
     return Kernel(recursion.initial_state(parameters, FIRST_VARIANCE))
+
+
+@cache
+def state_kernel(recursion: Recursion) -> Kernel:
+    """Outputs the state after the last observation, at a tenth of the cost of the density."""
+    return Kernel(_whole_sample(recursion)[2].state, width=_WIDE)
 
 
 @cache

@@ -66,6 +66,10 @@ class Likelihood:
         """Return the state before row `recursion.mean.lags`, where the likelihood starts."""
         return self._run(kernels.start_kernel(self.recursion), vectors)
 
+    def last_state(self, vectors: Array) -> Array:
+        """Return the state after the last row."""
+        return self._run(kernels.state_kernel(self.recursion), vectors)
+
     def filter(
         self,
         vectors: Array,

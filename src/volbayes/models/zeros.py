@@ -28,6 +28,8 @@ _ORDINARY_RUN = 5
 # shocks add zeros too, so the margin grows, by this much times the cube of the single-tick share.
 _STALE_SHARE, _COARSE_MARGIN = 0.06, 0.35
 _PEG_SHARE = 0.8
+# A price that has stood still for this long, a year of days, is not about to move again.
+_FROZEN_RETURNS = 250
 # A random walk spans 1.6 times the root of its summed squares; below 0.5 once in ten million.
 _PEG_RANGE = 0.4
 
@@ -45,6 +47,8 @@ def treat_zeros(data: Observations) -> Observations:
             f"Dropped {halted.sum():,} zero returns in runs too long for chance, the first from "
             f"{place_name(data.index, halted.argmax())}: a halt, or a stale price."
         )
+        if halted[-1]:
+            notes[-1] += " The series ends in one, so a forecast holds only once trading resumes."
         data, zero = data.rows(~halted), zero[~halted]
     if zero.mean() < _HARMLESS_SHARE or zero.sum() <= _HARMLESS_COUNT:
         return replace(data, notes=tuple(notes))
@@ -119,4 +123,10 @@ def _refuse_peg(data: Observations, zero: Mask, halted: Mask) -> None:
             f"between {place_name(data.index, 0)} and {place_name(data.index, -1)} are exactly "
             f"zero{', and the rest undo each other' if confined else ''}. No volatility model is "
             "calibrated on a peg. Use a period in which the price floats, or a lower frequency."
+        )
+    if len(y) > _FROZEN_RETURNS and halted[-_FROZEN_RETURNS:].all():
+        last_move = np.flatnonzero(~zero)[-1]
+        raise DataError(
+            f"The price looks pegged or delisted: it has not moved in the {len(y) - 1 - last_move:,} "
+            f"periods since {place_name(data.index, last_move)}. End the series there."
         )
