@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -185,9 +187,10 @@ def test_a_position_takes_its_unit_from_the_reader_until_the_returns_are_rescale
     np.testing.assert_allclose(table.iloc[:, -4:], again.iloc[:, -4:], rtol=0.02)
 
 
-def test_an_unconverged_fit_says_so_in_its_forecast(returns):
+@pytest.mark.parametrize("draws", [1, 20])
+def test_an_unconverged_fit_says_so_in_its_forecast(returns, draws):
     with pytest.warns(vb.ConvergenceWarning):
-        fit = vb.Model().fit(returns.iloc[:300], draws=20, seed=1)
+        fit = vb.Model().fit(returns.iloc[:300], draws=draws, chains=1, seed=1)
     with pytest.warns(vb.ConvergenceWarning):
         assert "Not converged" in repr(fit.forecast(2, seed=1))
 
@@ -203,7 +206,8 @@ def test_an_unconverged_fit_says_so_in_its_forecast(returns):
         ({"position": 1, "unit": "bp"}, "unit must"),
         ({"position": 1, "unit": "percent", "compounding": "daily"}, "compounding must"),
         ({"unit": "percent"}, "value a position"),
-        ({"simulations": 50}, "simulations must"),
+        ({"simulations": 50}, "Raise simulations"),
+        ({"levels": 1 - 1e-9}, "lower the level"),
         ({"horizon": 1, "mean_x": [1.0]}, "without mean_x"),
     ],
 )
@@ -226,3 +230,21 @@ def test_bad_arguments_are_named(fit, options, message):
 def test_bad_future_regressors_are_named(regression_fit, options, message):
     with pytest.raises(vb.DataError, match=message):
         regression_fit.forecast(2, **{"mean_x": [0, 0], "variance_x": [1, 1]} | options)
+
+
+def test_what_a_few_exploding_paths_would_decide_is_left_blank(fit):
+    wild = {"alpha_neg[1]": np.full(fit.shape, 0.15)}
+    wild["alpha_neg[1]"][0, 0] = 1e30
+    last_rose = replace(fit.data, values=np.append(fit.data.values[:-1], 1.0))
+    beta = {"beta[1]": np.zeros(fit.shape)}
+    exploding = replace(fit, draws=fit.draws | wild | beta, data=last_rose)
+    forecast = exploding.forecast(25, 0.99, seed=1, simulations=5000)
+    table = forecast.table
+    assert table.loc[25, ["volatility", "expected_shortfall_99"]].isna().all()
+    assert np.isfinite(table[["mean", "value_at_risk_99", "volatility_upper"]]).all(axis=None)
+    assert "left blank" in forecast.notes[0]
+
+
+def test_the_paths_do_not_depend_on_the_threads(fit):
+    one, two = (fit.forecast(3, seed=1, simulations=30_000, n_jobs=n).table for n in (1, 2))
+    assert one.equals(two)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import volbayes as vb
 from volbayes.analysis.risk.extension import extended
+from volbayes.mcmc.sghmc import SGHMC
 from volbayes.models.observations import observe
 
 
@@ -108,6 +109,14 @@ def test_doubtful_draws_are_replaced_and_never_reweighted(fit, returns, fault):
     assert_same_posterior(updated, returns.iloc[:501])
 
 
+def test_a_replication_is_sampled_anew(returns):
+    with pytest.warns(vb.ConvergenceWarning):
+        fit = vb.Model().fit(returns.iloc[:200], SGHMC.as_published(), draws=10, seed=1)
+    with pytest.warns(vb.ConvergenceWarning):
+        assert not fit.update(returns.iloc[:200]).converged
+    assert_same_posterior(fit.update(returns.iloc[:201], seed=1), returns.iloc[:201])
+
+
 def test_an_update_is_repeatable_and_leaves_the_old_fit_alone(fit, returns):
     before = fit.stacked()
     for end in (501, 900):
@@ -154,8 +163,11 @@ def test_undated_or_distant_returns_are_taken_with_a_note(returns):
     assert not joined(returns.iloc[:100], returns.iloc[100:135]).notes
 
 
-def test_a_dividend_is_no_revision_but_a_changed_price_is(returns, tmp_path):
+@pytest.mark.parametrize("source", ["file", "by hand"])
+def test_a_dividend_is_no_revision_but_a_changed_price_is(returns, tmp_path, source):
     def read(prices):
+        if source == "by hand":
+            return 100 * np.log(prices.round(2)).diff().dropna()
         prices.round(2).rename("Adj Close").to_csv(tmp_path / "prices.csv")
         return vb.read_returns(tmp_path / "prices.csv")
 
@@ -175,6 +187,8 @@ def test_a_dividend_is_no_revision_but_a_changed_price_is(returns, tmp_path):
         (lambda y: y.iloc[500:520] / 100, "another unit"),
         (lambda y: y.iloc[499:501] / 100, "another unit"),
         (lambda y: 100 * y.to_numpy()[:510], "another unit"),
+        (lambda y: y.iloc[:50].shift(-900, freq="D"), "only adds later"),
+        (lambda y: y.iloc[:510] + 0.03 * (y.index[:510] == y.index[7]), "revised"),
         (lambda y: [3120.5], "another unit"),
         (lambda y: y.iloc[490:510].drop(y.index[499]), "lack its fitted return"),
         (lambda y: y.iloc[495:510].shift(freq="12h"), "was not fitted"),

@@ -18,10 +18,12 @@ from volbayes.arrays import Array, Indices
 from volbayes.errors import ConvergenceWarning
 from volbayes.inference.posterior import nan_as_impossible
 from volbayes.inference.targets import posterior_of
+from volbayes.limits import MAX_DRAWS
 from volbayes.mcmc.auto import Auto
 from volbayes.mcmc.driver import run
 from volbayes.mcmc.importance import Adaptation, Trial
 from volbayes.mcmc.independence import HeldProposals
+from volbayes.mcmc.outposts import Outposts
 from volbayes.mcmc.result import Result
 from volbayes.mcmc.sampler import Chains, Progress, Sampler, Setup, no_progress
 from volbayes.mcmc.starts import locate
@@ -156,7 +158,7 @@ def sample(
     Each length of data has its own stream, so a seed can serve day after day.
     """
     own_seed = int(np.random.SeedSequence([seed, len(data)]).generate_state(1)[0])
-    target, goal = posterior_of(model, data, threads), HEADROOM * ess
+    target, goal = posterior_of(model, data, threads), min(HEADROOM * ess, MAX_DRAWS)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         result = run(target, sampler, ess=goal, chains=chains, seed=own_seed, progress=progress)
@@ -182,7 +184,7 @@ class _Moves(Sampler):
         if modes := locate(target, setup):
             points = cloud.model.prior(cloud.data).unconstrain(cloud.particles.vectors)
             usable = np.isfinite(points).all(axis=1)
-            adaptation = Adaptation(target, modes, setup.rng)
+            adaptation = Adaptation(target, modes, setup.rng, Outposts(target, modes[0]))
             adaptation.learn(Trial(points[usable].T, cloud.log_weights[usable]))
             if adaptation.improve(setup.ess, setup.progress) >= _SAFE_EFFICIENCY:
                 return HeldProposals(adaptation, setup, target.dimension)

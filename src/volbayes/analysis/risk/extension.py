@@ -15,8 +15,12 @@ from volbayes.limits import MAX_OBSERVATIONS
 from volbayes.models.observations import Observations, Regressors, Returns, observe, place_name
 
 _DATED = (pd.DatetimeIndex, pd.PeriodIndex)
-# Where the prices' rounding is unknown, returns agree within this share of their sd.
-_UNKNOWN_ROUNDING = 0.01
+# Rounding moves most returns a little, and a revision moves a few. So where the prices' rounding
+# is unknown, values agree within this many median differences, kept between these shares of an sd.
+_MEDIAN_DIFFERENCES = 20
+_UNKNOWN_ROUNDING = (0.01, 0.1)
+# A few values have no telling median, and agree within this share.
+_FEW_VALUES, _ROUNDING_OF_FEW = 10, 0.03
 # Without dates, this many equal moves in a row are the same periods, and no coincidence.
 _TELLING_MOVES = 10
 # Units differ a hundredfold. Crises lift the typical move tenfold at most, for days on end.
@@ -65,8 +69,8 @@ def extended(
                 f"have {facts[name]}. Convert them first."
             )
     # A return is off by the rounding of two prices, in each of the two series.
-    unknown = _UNKNOWN_ROUNDING / 4 * float(old.values.std())
-    tolerance = 2 * (facts.get("rounding", unknown) + new_facts.get("rounding", unknown))
+    roundings = [x["rounding"] for x in (facts, new_facts) if "rounding" in x]
+    tolerance = 4 * sum(roundings) / len(roundings) if roundings else None
 
     labels = _shared_labels(old.index, new.index)
     if labels is None:
@@ -122,9 +126,16 @@ def _shared_labels(old: pd.Index, new: pd.Index) -> pd.Index | None:
 
 
 def _overlap_by_labels(old: pd.Index, new: pd.Index) -> _Overlap:
-    ordered = isinstance(old, _DATED)
+    ordered = isinstance(old, _DATED) or all(
+        x.dtype.kind in "iufm" and x.is_monotonic_increasing for x in (old, new)
+    )
     if ordered and new[0] > old[-1]:
         return _NO_OVERLAP
+    if ordered and new[-1] < old[0]:
+        raise DataError(
+            f"The new data end at {place_name(new, -1)}, before the fitted ones begin at "
+            f"{place_name(old, 0)}. An update only adds later returns."
+        )
     places = old.get_indexer(new)
     shared = np.flatnonzero(places >= 0)
     first_new = int(shared[-1]) + 1 if len(shared) else 0
@@ -148,10 +159,11 @@ def _overlap_by_labels(old: pd.Index, new: pd.Index) -> _Overlap:
     return _Overlap(places[shared], shared, first_new)
 
 
-def _overlap_by_values(old: Array, new: Array, tolerance: float) -> _Overlap:
+def _overlap_by_values(old: Array, new: Array, tolerance: float | None) -> _Overlap:
     """Find the fitted returns among the new ones: both start together, or the old end inside."""
     if np.count_nonzero(new) < _TELLING_MOVES:
         return _NO_OVERLAP
+    tolerance = max(tolerance or 0.0, _UNKNOWN_ROUNDING[1] * float(old.std()))
     common = min(len(old), len(new))
     moves = np.flatnonzero(old[:common])
     agree = np.abs(old[moves] - new[moves]) <= np.minimum(tolerance, np.abs(old[moves]) / 2)
@@ -171,15 +183,16 @@ def _overlap_by_values(old: Array, new: Array, tolerance: float) -> _Overlap:
 
 
 def _require_unrevised(
-    old: Observations, new: Observations, overlap: _Overlap, tolerance: float
+    old: Observations, new: Observations, overlap: _Overlap, tolerance: float | None
 ) -> None:
     if not len(overlap.old):
         return
     names = ["The return", *old.mean_x, *old.variance_x]
     for name, before, after in zip(names, old.table(), new.table(), strict=True):
-        allowed = tolerance if name == names[0] else _UNKNOWN_ROUNDING * before.std()
-        before, after = before[overlap.old], after[overlap.new]
-        revised = np.flatnonzero(np.abs(after - before) > allowed + 1e-12 * np.abs(before))
+        sd, before, after = float(before.std()), before[overlap.old], after[overlap.new]
+        differences = np.abs(after - before)
+        allowed = (tolerance if name == names[0] else None) or _likely_rounding(differences, sd)
+        revised = np.flatnonzero(differences > allowed + 1e-12 * np.abs(before))
         if not len(revised):
             continue
         row, ratio = revised[0], np.abs(after).sum() / max(np.abs(before).sum(), 1e-300)
@@ -190,6 +203,13 @@ def _require_unrevised(
             f"{name} for {place_name(old.index, overlap.old[row])} was revised from "
             f"{before[row]:.6g} to {after[row]:.6g}{others}. {_REFIT}"
         )
+
+
+def _likely_rounding(differences: Array, sd: float) -> float:
+    if len(differences) < _FEW_VALUES:
+        return _ROUNDING_OF_FEW * sd
+    least, most = _UNKNOWN_ROUNDING
+    return min(max(_MEDIAN_DIFFERENCES * float(np.median(differences)), least * sd), most * sd)
 
 
 def _require_same_size(old: Observations, new: Observations) -> None:

@@ -22,7 +22,7 @@ from volbayes.analysis.risk.tails import (
     simulate_tails,
     volatility_band,
 )
-from volbayes.arrays import Array
+from volbayes.arrays import Array, Mask
 from volbayes.errors import DataError
 from volbayes.inference.fit import FittedModel
 from volbayes.limits import MAX_HORIZON, require_count
@@ -33,8 +33,8 @@ from volbayes.simd.threads import thread_count
 
 _MOMENTS = ["mean", "volatility", "volatility_lower", "volatility_upper", "cumulative_volatility"]
 _MAX_LEVELS = 100
-# With fewer paths than this beyond a value at risk, even its error cannot be estimated.
-_FEWEST_IN_TAIL = 10
+# A mean has this relative error where one path in millions makes up half of it.
+_HOPELESS_ERROR = 0.5
 
 
 class Paths(NamedTuple):
@@ -75,7 +75,7 @@ class Forecast(Printed):
     @cached_property
     def errors(self) -> pd.DataFrame:
         """The simulation's standard errors, relative to the table's values."""
-        columns = ["volatility", *_risk_columns(self.levels)]
+        columns = ["volatility", *risk_columns(self.levels)]
         return pd.DataFrame(self.relative_errors, self.table.index, columns)
 
     @property
@@ -91,7 +91,7 @@ class Forecast(Printed):
             risks = [x for level in self.levels for x in each.risk(level, self.position)]
         draws = np.repeat([each.sd, *risks], self.future.counts, axis=1)
         rows = np.quantile(draws, [0.5, *BAND], axis=1).T
-        names = ["volatility", *_risk_columns(self.levels)]
+        names = ["volatility", *risk_columns(self.levels)]
         return pd.DataFrame(rows, names, ["median", "lower", "upper"])
 
     def paths(self, count: int = 1000) -> Paths:
@@ -157,10 +157,9 @@ def forecast(
         mean_x, variance_x: the regressors, a row for each step ahead.
         simulations: the least number of paths; by default enough for an error under 1%.
     """
-    horizon, levels = require_count("horizon", horizon, 1, MAX_HORIZON), _checked(levels)
+    horizon, levels = require_count("horizon", horizon, 1, MAX_HORIZON), checked_levels(levels)
     if simulations is not None:
-        fewest = round(_FEWEST_IN_TAIL / (1 - max(levels)))
-        simulations = require_count("simulations", simulations, fewest, MAX_PATHS)
+        simulations = require_count("simulations", simulations, 1, MAX_PATHS)
     held, seed = Position.of(fit.data, position, unit, compounding), choose_seed(seed)
     regressors = future_regressors(fit.data, fit.model.variance, horizon, mean_x, variance_x)
     warn_unless_converged(fit)
@@ -172,17 +171,18 @@ def forecast(
     tails, notes = Tails(values, np.zeros((1, 1 + 2 * len(levels))), 0), []
     with progress_bar(progress) as report:
         if horizon > 1:
-            exists = _existing(fit, levels, held)
-            rng = np.random.default_rng(seed)
+            finite = fit.model.variance.finite_moments(fit.parameters, fit.model.shocks)
+            lacking = 1 - float(np.mean(finite))
+            exists, rng = _existing(lacking, levels, held), np.random.default_rng(seed)
             tails = simulate_tails(future, levels, held, simulations, exists, rng, report)
-            notes = _strike_infinite(tails, exists, fit)
+            notes = _strike_infinite(tails, exists, lacking) + _strike_noise(tails, exists)
     band = volatility_band(np.repeat(first.variances, future.counts), future)
     with np.errstate(all="ignore"):
         risks = [x for level in levels for x in first.risk(level, held)]
     tails.values[0], tails.errors[0] = [first.mean, first.sd, *band, first.sd, *risks], 0.0
 
     made_on, loss_unit = place_name(fit.data.index, -1), held.describe(fit.data)
-    columns = [*_MOMENTS, *_risk_columns(levels)]
+    columns = [*_MOMENTS, *risk_columns(levels)]
     table = pd.DataFrame(tails.values, pd.RangeIndex(1, horizon + 1, name="step"), columns)
     table.attrs = {"made_on": made_on, "loss_unit": loss_unit}
     return Forecast(
@@ -204,12 +204,13 @@ def level_name(level: float) -> str:
     return f"{100 * level:.10g}"
 
 
-def _risk_columns(levels: Sequence[float]) -> list[str]:
+def risk_columns(levels: Sequence[float]) -> list[str]:
     kinds = ("value_at_risk", "expected_shortfall")
     return [f"{kind}_{level_name(level)}" for level in levels for kind in kinds]
 
 
-def _checked(levels: float | Iterable[float]) -> tuple[float, ...]:
+def checked_levels(levels: float | Iterable[float]) -> tuple[float, ...]:
+    """Return one level or several as a tuple, without repeats."""
     several = np.iterable(levels) and not isinstance(levels, str)
     given = list(levels) if several and isinstance(levels, Iterable) else [levels]
     if not 0 < len(given) <= _MAX_LEVELS:
@@ -217,25 +218,45 @@ def _checked(levels: float | Iterable[float]) -> tuple[float, ...]:
     return tuple({level_name(x): x for x in map(require_level, given)}.values())
 
 
-def _existing(fit: FittedModel, levels: Sequence[float], position: Position) -> list[bool]:
+def _existing(lacking: float, levels: Sequence[float], position: Position) -> list[bool]:
     """Say whether the sd, and each VaR and shortfall, is finite beyond the first step."""
-    finite = bool(np.all(fit.model.variance.finite_moments(fit.parameters, fit.model.shocks)))
     # Losses in money have a ceiling.
-    return [finite, *[True, finite or position.amount is not None] * len(levels)]
+    return [not lacking, *[True, not lacking or position.amount is not None] * len(levels)]
 
 
-def _strike_infinite(tails: Tails, exists: list[bool], fit: FittedModel) -> list[str]:
-    """Replace what would be noise by infinity, and return the reason."""
-    if exists[0]:
+def _strike(tails: Tails, cells: Mask, value: float) -> None:
+    """Overwrite the values behind some of the errors. Both volatilities share the first."""
+    tails.errors[cells] = np.nan
+    tails.values[:, 1][cells[:, 0]] = value
+    tails.values[:, len(_MOMENTS) - 1 :][cells] = value
+
+
+def _strike_infinite(tails: Tails, exists: list[bool], lacking: float) -> list[str]:
+    if not lacking:
         return []
-    missing = ~np.array(exists)
-    tails.errors[:, missing] = np.nan
-    tails.values[:, [False, True, False, False, *missing]] = np.inf
+    _strike(tails, np.broadcast_to(np.logical_not(exists), tails.errors.shape), np.inf)
     what = "volatility is" if exists[-1] else "volatility and expected shortfall are"
+    where = "" if lacking == 1 else f" in {100 * lacking:.2g}% of the draws"
     return [
-        f"Beyond one step, {what} infinite: {fit.model.variance} raises e to a shock, and the "
-        f"tails of these shocks are too heavy for that to have a mean. Value at risk and the "
-        "band are sound, and the mean is that of a path without shocks. GJR has all of them."
+        f"Beyond one step, {what} infinite: the variance raises e to a shock, whose tails are too "
+        f"heavy for that to have a mean{where}. Value at risk and the band are sound, and the mean "
+        "is that of a path without shocks. With a GJR variance, all of them exist."
+    ]
+
+
+def _strike_noise(tails: Tails, exists: list[bool]) -> list[str]:
+    """Blank what exists in theory, but is decided by a handful of the paths."""
+    noisy = ~(tails.errors < _HOPELESS_ERROR) & exists
+    noisy[:, 0] |= ~np.isfinite(tails.values[:, 1]) & exists[0]
+    noisy[0] = False
+    noisy[:, 0] = np.logical_or.accumulate(noisy[:, 0])
+    if not noisy.any():
+        return []
+    _strike(tails, noisy, np.nan)
+    return [
+        f"From step {noisy.any(axis=1).argmax() + 1}, the variance explodes on a few paths. What "
+        "those alone would decide cannot be estimated, and is left blank (NaN). A stationary GJR "
+        "variance or a shorter horizon avoids that."
     ]
 
 
@@ -243,12 +264,9 @@ def _cautions(fit: FittedModel, tails: Tails, position: Position) -> list[str]:
     notes = [] if fit.converged else [f"The fit behind this forecast: {fit.verdict}"]
     if (error := np.nanmax(tails.errors)) >= TARGET_ERROR:
         notes.append(
-            f"The Monte Carlo error reaches {error:.1%} with {tails.paths:,} paths, so a few "
-            "extreme paths weigh heavily. More (simulations=) or a shorter horizon would lower it."
+            f"The Monte Carlo error reaches {error:.1%} with {tails.paths:,} paths. "
+            "More (simulations=) or a shorter horizon would lower it."
         )
-    overflowed = ~np.isfinite(tails.values[:, 1:]).all(axis=1)
-    if overflowed.any() and not np.isnan(tails.errors[1:, 0]).all():
-        notes.append(f"From step {overflowed.argmax() + 1}, the variance explodes on some paths.")
     if position.side < 0:
         notes.append(
             "Under heavy tails a short position's mean loss has no bound, so the shortfall counts "

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from volbayes.analysis.risk.cloud import Cloud
 from volbayes.arrays import Array, Indices
 from volbayes.models.simulation import Simulated, continue_paths
+from volbayes.simd.threads import share
 
 # Paths run in groups of about this many, which stay in the cache.
 _GROUP = 8192
-# Steps run in blocks of about this many numbers, so that memory does not grow with the horizon.
-_BLOCK = 2**20
+# Steps run in blocks of at most this many numbers in all, so that memory does not grow with the
+# horizon, and this many in one call.
+_BLOCK, _CALL = 2**22, 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,26 +62,32 @@ class Future:
     def simulate(
         self, owners: Indices, groups: int, rng: np.random.Generator
     ) -> Iterator[tuple[Array, Array]]:
-        """Yield each step's returns and their h, of shape (groups, owners)."""
+        """Yield each step's returns and their h, of shape (groups, owners).
+
+        Each group has its own stream of shocks, so the paths do not depend on the threads.
+        """
         vectors, law = self.cloud.particles.vectors.T[:, owners].T, self.cloud.law.of(owners)
-        states = [self.cloud.state.T[:, owners].T] * groups
+        states, streams = [self.cloud.state.T[:, owners].T] * groups, rng.spawn(groups)
         stale, paths = self.cloud.data.stale_share, len(owners)
         # Noise needs h before each shock, and a stale price holds the state for a step.
-        length = 1 if stale or self.noise else max(_BLOCK // (groups * paths), 1)
+        length = 1 if stale or self.noise else max(min(_BLOCK // groups, _CALL) // paths, 1)
+
+        @np.errstate(all="ignore")
+        def run(step: int, block: Array, group: int) -> None:
+            own, state, stream = law, states[group], streams[group]
+            if self.noise:
+                variance = self.variance(vectors, state, step)
+                own = law.with_noise(variance, self.noise)
+            shocks = own.shocks.draw(own.parameters, stream, (block.shape[1], paths))
+            if self.noise:
+                shocks *= np.sqrt(1 + self.noise / variance)
+            moves, _, block[1, :, group], after = self.advance(vectors, state, shocks, step)
+            if stale:
+                still = stream.random(paths) < stale
+                moves, after = np.where(still, 0.0, moves), np.where(still, state.T, after.T).T
+            block[0, :, group], states[group] = moves, after
+
         for step in range(0, self.horizon, length):
-            steps = min(length, self.horizon - step)
-            returns, variances = np.empty((2, steps, groups, paths))
-            for group, state in enumerate(states):
-                own, widening = law, np.ones(1)
-                if self.noise:
-                    variance = self.variance(vectors, state, step)
-                    own = law.with_noise(variance, self.noise)
-                    widening = np.sqrt(1 + self.noise / variance)
-                shocks = own.shocks.draw(own.parameters, rng, (steps, paths))
-                shocks *= widening
-                moves, _, variances[:, group], after = self.advance(vectors, state, shocks, step)
-                if stale:
-                    still = rng.random(paths) < stale
-                    moves, after = np.where(still, 0.0, moves), np.where(still, state.T, after.T).T
-                returns[:, group], states[group] = moves, after
-            yield from zip(returns, variances, strict=True)
+            block = np.empty((2, min(length, self.horizon - step), groups, paths))
+            share(partial(run, step, block), range(groups), self.cloud.threads)
+            yield from zip(*block, strict=True)

@@ -10,6 +10,7 @@ from volbayes.analysis.risk.future import Future
 from volbayes.analysis.risk.moments import Moments
 from volbayes.analysis.risk.position import Position
 from volbayes.arrays import Array
+from volbayes.errors import DataError
 from volbayes.mcmc.sampler import Progress
 
 TARGET_ERROR = 0.01
@@ -20,8 +21,10 @@ BAND = (0.025, 0.975)
 # and otherwise says how many are needed.
 _FIRST_TAIL = 500
 _FEWEST_PATHS = 20_000
+# With fewer paths than this beyond a value at risk, even its error cannot be estimated.
+_FEWEST_IN_TAIL = 5
 # An estimated error is itself noisy, so a further run aims this far below the target.
-_AIM = 0.8
+_AIM = 0.85
 # Unless asked for more, a forecast stops at this many paths, or paths times steps.
 _MOST_PATHS, _MOST_WORK = 2_000_000, 200_000_000
 # The band of volatility rests on this many groups of paths, for an error of about 1%.
@@ -48,6 +51,11 @@ def simulate_tails(
 ) -> Tails:
     """`exists` says which errors belong to finite quantities, and so can be brought down."""
     most = max(min(_MOST_PATHS, _MOST_WORK // future.horizon), _FEWEST_PATHS)
+    if (paths or most) * (1 - max(levels)) < _FEWEST_IN_TAIL:
+        raise DataError(
+            f"Of {paths or most:,} paths, fewer than {_FEWEST_IN_TAIL} would pass the VaR "
+            f"at level {max(levels)}. Raise simulations, lower the level, or forecast one step."
+        )
     count = paths or min(max(_FIRST_TAIL / (1 - max(levels)), _FEWEST_PATHS), most)
     while True:
         with np.errstate(all="ignore"):

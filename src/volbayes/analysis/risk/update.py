@@ -17,7 +17,7 @@ Fit = TypeVar("Fit", bound=SequentialFit)
 
 SAMPLER = "smc"
 # Weights cannot mend the bias of the others, which have no accept step or use a grid.
-_EXACT_SAMPLERS = ("auto", "hmc", "metropolis", "tempering", SAMPLER)
+EXACT_SAMPLERS = ("auto", "hmc", "metropolis", "tempering", SAMPLER)
 
 
 def update(
@@ -45,7 +45,7 @@ def update(
         model, ess, (chains, length) = fit.model, fit.target_ess, fit.shape
         treated = model.prepare(data)
         fit_of_all = replace(fit, data=data, advice=notes, sampler=SAMPLER, seed=seed)
-        if fit.converged and fit.sampler in _EXACT_SAMPLERS:
+        if fit.converged and fit.sampler in EXACT_SAMPLERS:
             cloud = cloud_of(fit, threads).reweighted(treated)
             if cloud.ess >= ess:
                 counts = cloud.counts(chains * length)
