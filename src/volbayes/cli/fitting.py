@@ -11,7 +11,6 @@ from volbayes.api.model import Fit
 from volbayes.cli.groups import with_groups
 from volbayes.cli.options import (
     Components,
-    Data,
     File,
     Json,
     Modelling,
@@ -24,7 +23,6 @@ from volbayes.cli.options import (
 )
 from volbayes.cli.output import finish, show, show_json, tell
 from volbayes.cli.saved import require_other, save_fit
-from volbayes.data import CREDIT, demo_returns
 from volbayes.errors import DataError
 from volbayes.io import write_table
 from volbayes.mcmc.driver import choose_seed
@@ -96,22 +94,6 @@ def simulate(
         )
     else:
         write_table(returns.to_frame(), output or sys.stdout, index=False)
-
-
-@commands.command()
-@with_groups
-def demo(
-    modelling: Modelling,
-    sampling: Sampling,
-    currency: Annotated[str, Option(help="USD, JPY, GBP or ZAR, against the euro.")] = "USD",
-    json: Json = False,
-) -> None:
-    """Fit ten years of a real exchange rate."""
-    returns = demo_returns(currency)
-    tell(f"{returns.attrs['description']}\n{CREDIT}")
-    result = sampling.fit(modelling.model(), Data(returns))
-    show_fit(result, json)
-    finish(result.converged)
 
 
 def show_fit(result: Fit, json: bool) -> None:

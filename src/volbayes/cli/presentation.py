@@ -1,5 +1,113 @@
 """Commands that write the report."""
 
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Option
+
+from volbayes.api.model import Fit
+from volbayes.cli.fitting import fit_document, show_fit
+from volbayes.cli.forecasting import FitOrFile, Forecasting, fit_or_load
+from volbayes.cli.groups import with_groups
+from volbayes.cli.options import Data, Json, Modelling, Reading, Regressing, Sampling
+from volbayes.cli.output import finish, show, show_json, tell
+from volbayes.cli.saved import given, require_other
+from volbayes.data import CREDIT, demo_returns
+from volbayes.errors import DataError
+from volbayes.report.writing import require_page, verdict_known
 
 commands = typer.Typer()
+
+_EXPORTS = {".csv": Fit.to_csv, ".md": Fit.to_markdown, ".tex": Fit.to_latex}
+_DEMO_PAGE = "volbayes-demo.html"
+
+
+@commands.command()
+@with_groups
+def report(
+    file: FitOrFile,
+    output: Annotated[Path, Option(help="The HTML page to write.")] = Path("report.html"),
+    title: Annotated[str | None, Option(help="The page's heading.")] = None,
+    summary: Annotated[
+        Path | None, Option(help="Also write the estimates to this .csv, .md or .tex file.")
+    ] = None,
+    backtest: Annotated[bool, Option("--backtest", help="Add a backtest.")] = False,
+    test_size: Annotated[
+        int | None, Option(help="Add a backtest of this many returns; by default 250.")
+    ] = None,
+    json: Json = False,
+    *,
+    forecasting: Forecasting,
+    reading: Reading,
+    modelling: Modelling,
+    regressing: Regressing,
+    sampling: Sampling,
+) -> None:
+    """Write one self-contained page: volatility, risk, checks, the model and its convergence."""
+    require_other(file, output, summary)
+    require_other(forecasting.future or file, output, summary)
+    require_page(output)
+    if summary and summary.suffix.lower() not in _EXPORTS:
+        raise DataError(f"Cannot write {str(summary)!r}: its name must end in .csv, .md or .tex.")
+    fit, unit = fit_or_load(file, reading, modelling, regressing, sampling)
+    if file != "-" and title is None:
+        column = "" if fit.data.name is None else f", {fit.data.name}"
+        title = f"Volatility report: {Path(file).name}{column}"
+    forecast = None
+    # A model with regressors goes without a forecast unless one is asked for.
+    if given(forecasting) or unit or not (fit.data.mean_x or fit.data.variance_x):
+        seeded = sampling if sampling.seed is not None else replace(sampling, seed=fit.seed)
+        with verdict_known():
+            forecast = forecasting.forecast(fit, unit, seeded)
+    fit.report(
+        output,
+        title=title,
+        forecast=forecast,
+        backtest=backtest if test_size is None else test_size,
+        n_jobs=sampling.n_jobs,
+        progress=sampling.progress,
+    )
+    if summary:
+        _EXPORTS[summary.suffix.lower()](fit, summary)
+        tell(f"Wrote the estimates to {summary}.")
+    if json:
+        show_json({"report": str(output), **fit_document(fit)})
+    else:
+        show(f"{fit.verdict}\nWrote the report to {output}.")
+    finish(fit.converged)
+
+
+@commands.command()
+@with_groups
+def demo(
+    modelling: Modelling,
+    sampling: Sampling,
+    currency: Annotated[str, Option(help="USD, JPY, GBP or ZAR, against the euro.")] = "USD",
+    output: Annotated[
+        Path | None, Option(help=f"The HTML page to write; by default {_DEMO_PAGE}.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Fit ten years of a real exchange rate, and write its report."""
+    if output:
+        require_page(output)
+    returns = demo_returns(currency)
+    returns.attrs["source"] = CREDIT
+    tell(f"{returns.attrs['description']}\n{CREDIT}")
+    fit = sampling.fit(modelling.model(), Data(returns))
+    show_fit(fit, json)
+    title = f"Volatility report: the euro in {returns.name}"
+    write = partial(fit.report, title=title, n_jobs=sampling.n_jobs, progress=sampling.progress)
+    try:
+        page = write(output or _DEMO_PAGE)
+    except DataError as error:
+        if output or not isinstance(error.__cause__, OSError):
+            raise
+        tell(f"{error} The report goes to a temporary folder instead; --output chooses another.")
+        page = write(Path(tempfile.mkdtemp(prefix="volbayes-"), _DEMO_PAGE))
+    tell(f"Wrote the report to {page}. Open it in a browser.")
+    finish(fit.converged)

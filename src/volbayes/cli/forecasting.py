@@ -1,0 +1,67 @@
+"""What the commands that forecast share: their options, and a fit from a file of either kind."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from volbayes.api.model import Fit
+from volbayes.api.risk import Forecast, load
+from volbayes.cli.options import Modelling, Reading, Regressing, Sampling
+from volbayes.cli.risk import _FOR_FORECASTS, _future_regressors
+from volbayes.cli.saved import given
+from volbayes.errors import DataError
+from volbayes.io.netcdf import is_netcdf
+
+FitOrFile = Annotated[
+    str, Argument(metavar="FILE", help="A saved fit, or prices or returns to fit first.")
+]
+
+
+@dataclass(frozen=True)
+class Forecasting:
+    horizon: Annotated[int, Option(help="How many steps ahead.")] = 10
+    level: Annotated[
+        list[float] | None, Option(help="A confidence level; by default 0.99 and 0.975.")
+    ] = None
+    position: Annotated[
+        float | None, Option(help="Money held, negative for a short; losses are then in money.")
+    ] = None
+    compounding: Annotated[
+        str | None, Option(metavar="log|simple", help="Of the returns, to value a position.")
+    ] = None
+    future: Annotated[
+        Path | None, Option(help="A table of the regressors, with a row for each step ahead.")
+    ] = None
+    simulations: Annotated[
+        int | None, Option(help="Paths; by default enough for an error under 1%.")
+    ] = None
+
+    def forecast(self, fit: Fit, unit: str | None, sampling: Sampling) -> Forecast:
+        mean_x, variance_x = _future_regressors(fit, self.future)
+        return fit.forecast(
+            self.horizon,
+            self.level or (0.99, 0.975),
+            sampling.seed,
+            position=self.position,
+            unit=unit,
+            compounding=self.compounding,
+            mean_x=mean_x,
+            variance_x=variance_x,
+            simulations=self.simulations,
+            n_jobs=sampling.n_jobs,
+            progress=sampling.progress,
+        )
+
+
+def fit_or_load(
+    file: str, reading: Reading, modelling: Modelling, regressing: Regressing, sampling: Sampling
+) -> tuple[Fit, str | None]:
+    """Return the fit, and the unit that was given for a saved one."""
+    if not (is_netcdf(file) or file.lower().endswith(".nc")):
+        return sampling.fit(modelling.model(), regressing.read(file, reading)), None
+    for group in (reading, modelling, regressing, sampling):
+        for name in given(group).keys() - _FOR_FORECASTS:
+            raise DataError(f"--{name.replace('_', '-')} does not apply to a saved fit.")
+    return load(file), reading.unit

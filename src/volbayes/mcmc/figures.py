@@ -1,0 +1,136 @@
+"""What every figure shares: its look, and the rule that a user's text stays text.
+
+Figures are made without pyplot, so they need no display and are freed like any object.
+"""
+
+import math
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from volbayes.arrays import Array, Indices
+from volbayes.errors import DataError
+
+INK, GREY, BLUE, RED = "#1f2933", "#8793a0", "#1f5f99", "#c2410c"
+# These stay apart for colour-blind readers.
+_CHAINS = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", RED, GREY)
+_FONT_SIZE = 8.5
+WIDE, HALF = 7.4, 3.6
+"""Widths in inches: the text of an A4 page, and one of two figures side by side."""
+_MAX_PANELS = 60
+# It has a box for every character, and a letter for none.
+_PLACEHOLDER_FONT = "Last Resort"
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), dpi=150, layout="constrained")
+
+
+def styled(axes: Axes, x_label: str = "", y_label: str = "") -> Axes:
+    """Give axes the common look."""
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set(color=GREY, linewidth=0.6)
+    axes.tick_params(labelsize=_FONT_SIZE, color=GREY, labelcolor=INK, width=0.6, length=2.5)
+    axes.set_prop_cycle(color=_CHAINS)
+    axes.locator_params(nbins=5)
+    axes.ticklabel_format(scilimits=(-4, 6), useMathText=False)
+    for axis, label in ((axes.xaxis, x_label), (axes.yaxis, y_label)):
+        axis.get_offset_text().set_fontsize(_FONT_SIZE)
+        write(axis.label, label)
+    return axes
+
+
+def panels(names: Collection[str], x_label: str, columns: int = 4) -> tuple[Figure, list[Axes]]:
+    """Return a figure with a titled panel for each name."""
+    require_few(names, _MAX_PANELS)
+    rows = math.ceil(len(names) / columns)
+    width, columns = 10 / columns, math.ceil(len(names) / rows)
+    figure = new_figure(max(width * columns, 5.0), max(1.8 * rows, 3.0))
+    made = []
+    for number, name in enumerate(names, 1):
+        label = x_label if number > len(names) - columns else ""
+        made.append(styled(figure.add_subplot(rows, columns, number), label))
+        write(made[-1].title, name, most=26)
+    return figure, made
+
+
+def require_few(names: Collection[str], most: int) -> None:
+    if len(names) > most:
+        raise DataError(f"This plot shows {most} quantities, not {len(names)}. Choose with names=.")
+
+
+def legend(axes: Axes) -> None:
+    """Put the key above the axes, where it hides no data."""
+    axes.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=4 if axes.get_position().width * axes.figure.bbox.width > 4 * axes.figure.dpi else 2,
+        frameon=False,
+        fontsize=_FONT_SIZE,
+        labelcolor=INK,
+        borderaxespad=0.1,
+        borderpad=0.2,
+        columnspacing=1.2,
+        handlelength=1.4,
+        handletextpad=0.5,
+    )
+
+
+def write(text: Text, words: str, most: int = 70) -> None:
+    """Set words as they are, never as a formula, in fonts that have their letters."""
+    words = "".join(x if x.isprintable() else repr(x)[1:-1] for x in words)
+    if len(words) > most:
+        words = f"{words[: most // 2]}…{words[1 - most // 2 :]}"
+    text.set(text=words, parse_math=False, usetex=False, fontsize=_FONT_SIZE, color=INK)
+    if fonts := extra_fonts(words):
+        text.set_fontfamily([*text.get_fontfamily(), *fonts])
+
+
+@cache
+def extra_fonts(words: str) -> tuple[str, ...] | None:
+    """Return the families that supply what the usual font lacks; None if none here does."""
+    missing = _lacking(font_manager.FontProperties(), set(words)) if not words.isascii() else set()
+    found = []
+    for family in _families() if missing else ():
+        left = _lacking(font_manager.FontProperties(family=[family]), missing)
+        if left != missing:
+            found.append(family)
+        if not (missing := left):
+            break
+    return None if missing else tuple(found)
+
+
+def _lacking(font: font_manager.FontProperties, letters: set[str]) -> set[str]:
+    face = font_manager.get_font(font_manager.findfont(font))
+    return {letter for letter in letters if not face.get_char_index(ord(letter))}
+
+
+def _families() -> Iterator[str]:
+    """Yield the installed families, the plainest first."""
+    manager, seen = font_manager.fontManager, set[str]()
+    for refresh in (False, True):
+        # Matplotlib lists the fonts once and for all, and so misses those installed since.
+        known = {font.fname for font in manager.ttflist}
+        for path in sorted(set(font_manager.findSystemFonts()) - known) if refresh else ():
+            with suppress(OSError, RuntimeError, NotImplementedError):
+                manager.addfont(path)
+        names = {x.name for x in manager.ttflist if x.style == "normal" and x.weight == 400}
+        names = {name for name in names - seen if not name.startswith(_PLACEHOLDER_FONT)}
+        seen |= names
+        yield from sorted(names, key=lambda x: ("Sans" not in x, "Mono" in x, "SC" not in x, x))
+
+
+def extremes(values: Array, stretches: int) -> Indices:
+    """Return where each stretch is lowest and highest, in order: thinning would hide spikes."""
+    if len(values) <= 2 * stretches:
+        return np.arange(len(values))
+    size = math.ceil(len(values) / stretches)
+    rows = np.pad(values, (0, -len(values) % size), "edge").reshape(-1, size)
+    places = np.array([rows.argmin(axis=1), rows.argmax(axis=1)]) + size * np.arange(len(rows))
+    return np.union1d(places, [0, len(values) - 1])

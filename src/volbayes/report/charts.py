@@ -1,0 +1,161 @@
+"""A fit's figures. Each draws a result that has been computed already."""
+
+from typing import Any
+
+import matplotlib.dates
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from volbayes.arrays import Array, Mask
+from volbayes.mcmc.figures import (
+    BLUE,
+    GREY,
+    HALF,
+    INK,
+    RED,
+    WIDE,
+    extra_fonts,
+    extremes,
+    legend,
+    new_figure,
+    panels,
+    styled,
+    write,
+)
+from volbayes.mcmc.plots import _histogram as histogram
+from volbayes.mcmc.result import _printable as printable
+from volbayes.models.observations import Observations
+from volbayes.report.wording import Terms, dates_of
+
+STRETCHES = 700
+"""About the pixels across a wide chart."""
+MOST_MARKED = 300
+"""More dots than this would hide the series."""
+_HALF_HEIGHT = 2.5
+_PRIOR_BINS = 8
+_QUANTILE_POINTS = 300
+
+
+def volatility(conditional: pd.DataFrame, turbulent: Mask, terms: Terms) -> Figure:
+    """The returns with the turbulent ones marked, above the volatility and its band."""
+    figure = new_figure(WIDE, 4.2)
+    above, below = figure.subplots(2, sharex=True)
+    styled(above, y_label=terms.label("return"))
+    times = time_axis(styled(below, y_label=terms.label("volatility")), conditional.index)
+    returns, centre, lower, upper, shocks = (
+        conditional[name].to_numpy()
+        for name in ("return", "volatility", "lower", "upper", "standardised_residual")
+    )
+    shown = extremes(returns, STRETCHES)
+    above.plot(times[shown], returns[shown], color=GREY, linewidth=0.5, label="return")
+    if len(marked := np.flatnonzero(turbulent)):
+        label = f"turbulent {terms.period}"
+        if len(marked) > MOST_MARKED:
+            marked = marked[np.argsort(-np.abs(shocks[marked]))[:MOST_MARKED]]
+            label = f"the {MOST_MARKED} most turbulent"
+        above.plot(times[marked], returns[marked], "o", color=RED, markersize=2.4, label=label)
+    shown = extremes(centre, STRETCHES)
+    below.plot(times[shown], centre[shown], color=BLUE, linewidth=0.8, label="volatility")
+    band(below, times[shown], lower[shown], upper[shown])
+    below.set_ylim(bottom=0)
+    legend(above)
+    legend(below)
+    return figure
+
+
+def correlations(values: pd.Series, reach: pd.Series | float, label: str) -> Figure:
+    """Correlations by lag, against the band within which chance alone keeps 95% of them."""
+    figure = new_figure(HALF, _HALF_HEIGHT)
+    axes, lags = styled(figure.subplots(), "lag", label), values.index.to_numpy()
+    width, edges = reach + 0 * values, np.append(lags - 0.5, lags[-1] + 0.5)
+    axes.stairs(
+        width, edges, baseline=-width, fill=True, color=GREY, alpha=0.25, label="range of chance"
+    )
+    axes.vlines(lags, 0, values, color=BLUE, linewidth=3)
+    axes.axhline(0, color=INK, linewidth=0.6)
+    axes.use_sticky_edges = False
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    legend(axes)
+    return figure
+
+
+def news_impact(curve: pd.DataFrame, terms: Terms) -> Figure:
+    figure = new_figure(WIDE, 2.7)
+    labels = terms.label("unexpected return"), terms.label(f"next {terms.period}'s volatility")
+    axes, residuals = styled(figure.subplots(), *labels), curve.index.to_numpy()
+    axes.plot(residuals, curve["volatility"], color=BLUE, linewidth=1.4, label="median")
+    band(axes, residuals, curve["lower"].to_numpy(), curve["upper"].to_numpy())
+    axes.axvline(0, color=GREY, linewidth=0.6)
+    legend(axes)
+    return figure
+
+
+def residual_quantiles(pit: Array) -> Figure:
+    """Residuals on the normal scale, against where the model's own shock law would put them."""
+    from scipy.special import ndtri
+
+    figure = new_figure(HALF, _HALF_HEIGHT)
+    axes = styled(figure.subplots(), "expected, on the normal scale", "observed")
+    # Every rank in the tails, which matter most, and few in the middle.
+    ranks = np.geomspace(1, len(pit) / 2, _QUANTILE_POINTS // 2).astype(np.intp) - 1
+    ranks = np.union1d(ranks, len(pit) - 1 - ranks)
+    tiny = np.finfo(float).epsneg
+    expected = ndtri((ranks + 0.5) / len(pit))
+    observed = ndtri(np.clip(np.sort(pit)[ranks], tiny, 1 - tiny))
+    axes.plot(expected, observed, "o", color=BLUE, markersize=2, label="residuals")
+    axes.plot(expected[[0, -1]], expected[[0, -1]], color=INK, linewidth=0.7, label="perfect fit")
+    legend(axes)
+    return figure
+
+
+def prior_and_posterior(priors: dict[str, Array], posteriors: dict[str, Array]) -> Figure:
+    """Each posterior, with its prior dashed, over the posterior's range and a little beyond."""
+    figure, made = panels(posteriors, "")
+    for axes, (name, draws) in zip(made, posteriors.items(), strict=True):
+        heights, edges = histogram(draws)
+        axes.stairs(heights, edges, fill=True, color=BLUE, alpha=0.55, label="posterior")
+        # Bins of equal mass give a steady height even where the prior has few draws.
+        cuts = np.unique(np.quantile(priors[name], np.linspace(0, 1, _PRIOR_BINS + 1)))
+        if len(cuts) > 1:
+            density = np.histogram(priors[name], cuts, density=True)[0]
+            nodes = [cuts[0], *(cuts[1:] + cuts[:-1]) / 2, cuts[-1]]
+            curve = np.pad(density, 1, "edge")
+            axes.plot(nodes, curve, "--", color=RED, linewidth=1.2, label="prior", zorder=3)
+        margin = 0.15 * np.ptp(edges)
+        axes.set(xlim=(edges[0] - margin, edges[-1] + margin), yticks=[])
+        axes.set_ylim(-0.04 * heights.max(), 1.25 * heights.max())
+        axes.locator_params("x", nbins=3)
+        axes.spines["left"].set_visible(False)
+    if len(made) > 1:
+        figure.legend(*made[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
+    return figure
+
+
+def band(axes: Axes, places: Array, lower: Array, upper: Array) -> None:
+    axes.fill_between(places, lower, upper, color=BLUE, alpha=0.25, linewidth=0, label="95% band")
+
+
+def time_axis(axes: Axes, index: pd.Index, first: int = 0) -> Array:
+    """Label the axis with dates, or else with positions from `first`, and return each row's."""
+    axes.margins(x=0.01)
+    if (dates := dates_of(index)) is None:
+        axes.set_xlabel("position")
+        if isinstance(index, pd.RangeIndex):
+            return index.to_numpy(np.float64)
+        return first + np.arange(len(index), dtype=np.float64)
+    # Matplotlib's dates have no types.
+    calendar: Any = matplotlib.dates
+    locator = calendar.AutoDateLocator(minticks=3, maxticks=7)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(calendar.ConciseDateFormatter(locator))
+    return np.asarray(calendar.date2num(dates.to_numpy()))
+
+
+def named(figure: Figure, data: Observations) -> Figure:
+    """Title a figure with its series' name, unless no font here could draw it."""
+    if data.name is not None and extra_fonts(printable(str(data.name))) is not None:
+        write(figure.suptitle("", fontweight="normal"), str(data.name))
+    return figure

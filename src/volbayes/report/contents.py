@@ -1,0 +1,61 @@
+"""Puts a report's sections in order: the findings first, and then how they were made."""
+
+from volbayes.analysis.risk.backtest import Backtest
+from volbayes.analysis.risk.forecast import Forecast
+from volbayes.inference.fit import FittedModel
+from volbayes.mcmc.result import Result
+from volbayes.mcmc.sampler import Progress
+from volbayes.report import history, method, outlook
+from volbayes.report.document import Document
+from volbayes.report.wording import Terms, counted, dates_of, place
+
+
+def of_fit(
+    fit: FittedModel,
+    title: str | None,
+    forecast: Forecast | None,
+    backtest: Backtest | None,
+    progress: Progress,
+) -> Document:
+    data, terms = fit.data, Terms.of(fit.data)
+    progress("report", 0.0)
+    sections = [
+        history.data_section(fit, terms),
+        outlook.forecast_section(forecast, terms) if forecast else outlook.missing_forecast(data),
+        history.volatility_section(fit, terms, forecast is not None),
+        history.asymmetry_section(fit, terms),
+        history.checks_section(fit),
+        *([outlook.backtest_section(backtest, terms)] if backtest else []),
+        method.model_section(fit),
+        method.estimates_section(fit),
+        method.sampler_section(fit),
+    ]
+    sample = counted(len(data), "return")
+    if dates_of(data.index) is not None:
+        sample += f", {place(data.index, 0)} to {place(data.index, -1)}"
+    alarms = _alarms(fit)
+    if backtest and not backtest.converged:
+        alarms.append("The backtest did not converge throughout; its section says where.")
+    if title is None:
+        title = "Volatility report" + ("" if data.name is None else f": {data.name}")
+    subtitle = f"{sample} · {fit.model}"
+    return Document(title, subtitle, alarms, sections, [*_approximate(fit), *fit.notes])
+
+
+def of_draws(result: Result, title: str | None) -> Document:
+    chains, length = result.shape
+    subtitle = (
+        f"{counted(len(result.names), 'parameter')} · {counted(chains, 'chain')} of "
+        f"{counted(length, 'draw')} from a density supplied as a function"
+    )
+    sections = [method.estimates_section(result), method.sampler_section(result)]
+    title = "Sampling report" if title is None else title
+    return Document(title, subtitle, _alarms(result), sections, _approximate(result))
+
+
+def _alarms(result: Result) -> list[str]:
+    return [] if result.converged else [f"Do not rely on this report. {result.verdict}"]
+
+
+def _approximate(result: Result) -> list[str]:
+    return [text] if (text := method.approximation(result)) else []

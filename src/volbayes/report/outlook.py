@@ -1,0 +1,177 @@
+"""The sections on risk: the forecast, and how such forecasts did in the past."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from volbayes.analysis.risk.backtest import Backtest
+from volbayes.analysis.risk.forecast import Forecast, level_name
+from volbayes.analysis.risk.regressors import column_names
+from volbayes.models.observations import Observations
+from volbayes.report.backtest_chart import backtest_chart
+from volbayes.report.document import Block, Caution, Charts, Headline, Section, Table
+from volbayes.report.fan_chart import fan_chart
+from volbayes.report.wording import Terms, counted, listed, number, p_value, place
+
+_LISTED_STEPS = 10
+_SIGNIFICANCE = 0.05
+# With fewer expected, a value at risk that is exceeded twice too often passes about half the time.
+_FEW_EXCEPTIONS = 6
+_TESTS = {
+    "kupiec": ("Kupiec", "Is the number of exceptions right?"),
+    "christoffersen_independence": (
+        "Christoffersen, independence",
+        "Are exceptions free of clustering?",
+    ),
+    "christoffersen_coverage": ("Christoffersen, coverage", "Are both of those true together?"),
+    "dynamic_quantile": ("Dynamic quantile", "Are exceptions unpredictable?"),
+    "acerbi_szekely": ("Acerbi-Szekely", "Is the expected shortfall high enough?"),
+    "mcneil_frey": ("McNeil-Frey", "Are exceptions no larger than forecast?"),
+    "pit_uniformity": ("Anderson-Darling", "Is the whole forecast distribution right?"),
+}
+
+
+def forecast_section(forecast: Forecast, terms: Terms) -> Section:
+    table, horizon = forecast.table, len(forecast.table)
+    level = level_name(max(forecast.levels))
+    in_money = forecast.position.amount is not None
+    at_risk, shortfall = (table[f"{x}_{level}"] for x in ("value_at_risk", "expected_shortfall"))
+    like = max(abs(at_risk[1]), abs(shortfall[1]) / 2)
+    loss = partial(number if in_money else terms.amount, like=like)
+
+    def outlook(step: int) -> str:
+        beyond = "has no finite average"
+        if math.isfinite(shortfall[step]):
+            beyond = f"averages {loss(shortfall[step])}"
+        return (
+            f"Over {terms.ahead(step)}, the loss stays below {loss(at_risk[step])} with "
+            f"probability {level}% (the value at risk); when it does not, it {beyond} (the "
+            "expected shortfall)."
+        )
+
+    holding = f"A loss is minus the summed return, {terms.unit_phrase}."
+    if in_money:
+        holding = f"Losses are in {forecast.loss_unit}."
+    low, high = forecast.intervals.loc[f"value_at_risk_{level}", ["lower", "upper"]]
+    text = (
+        f"The forecast starts after {place(forecast.fit.data.index, -1)}. It averages over all "
+        f"the parameter values that the data allow, so it includes the doubt about them. {holding} "
+        f"{outlook(1)} Doubt about the parameters puts that value at risk between "
+        f"{loss(low)} and {loss(high)} (95% interval)."
+    )
+    later = ""
+    if horizon > 1:
+        first, last = map(terms.amount, table["volatility"].iloc[[0, -1]])
+        later = outlook(horizon)
+        if math.isfinite(table["volatility"].iloc[-1]):
+            later += (
+                f" Volatility is forecast at {first} for the next {terms.period}, and at {last} "
+                f"for {terms.period} {horizon:,}."
+            )
+        later += (
+            f" Figures past the first {terms.period} come from {forecast.simulations:,} simulated "
+            f"paths, with a simulation error of at most {forecast.monte_carlo_error:.1%}."
+        )
+    caption = (
+        "The recent past and the forecast: the return summed from the last observation, and "
+        "volatility."
+    )
+    # The verdict on the fit stands at the top of the page.
+    cautions = [Caution(x) for x in forecast.notes if forecast.fit.verdict not in x]
+    figures = {"Forecast of returns and volatility": partial(fan_chart, forecast)}
+    blocks: list[Block] = [
+        text,
+        later,
+        *cautions,
+        _steps(forecast, terms, loss),
+        Charts(caption, figures, "wide"),
+    ]
+    ahead = f"next {terms.period}"
+    headlines = [
+        Headline("Volatility", terms.amount(table["volatility"].iloc[0]), ahead),
+        Headline(f"{level}% value at risk", loss(at_risk[1]), ahead),
+        Headline(f"{level}% expected shortfall", loss(shortfall[1]), ahead),
+    ]
+    finding = outlook(1)
+    if horizon > 1:
+        finding += f" Over {terms.periods(horizon)}, the value at risk is {loss(at_risk[horizon])}."
+    if in_money or terms.unit != "percent":
+        finding += f" {holding}"
+    return Section("Forecast", blocks, finding, headlines)
+
+
+def _steps(forecast: Forecast, terms: Terms, loss: Callable[[float], str]) -> Table:
+    table, names = forecast.table, [level_name(level) for level in forecast.levels]
+    steps = table.index.to_numpy()
+    if len(steps) > _LISTED_STEPS:
+        round_steps = np.outer(10 ** np.arange(6), [1, 2, 5])
+        steps = np.union1d(round_steps[round_steps < len(table)], [len(table)])
+    kinds = {"VaR": "value_at_risk", "ES": "expected_shortfall"}
+    columns = {f"{name}% {x}": f"{kind}_{name}" for name in names for x, kind in kinds.items()}
+    rows = [
+        [f"{step:,}", terms.amount(row["volatility"]), *map(loss, row[list(columns.values())])]
+        for step, row in table.loc[steps].iterrows()
+    ]
+    caption = (
+        f"Volatility in each {terms.period} ahead, and the value at risk (VaR) and expected "
+        "shortfall (ES) of the total loss up to then."
+    )
+    header = [f"{terms.period.capitalize()}s ahead", "Volatility", *columns]
+    return Table(caption, header, rows, "n" + "r" * (len(header) - 1))
+
+
+def missing_forecast(data: Observations) -> Section:
+    names = dict.fromkeys([*column_names(data.mean_x), *column_names(data.variance_x)])
+    finding = f"There is no forecast, as it needs future values of {listed(names)}."
+    remedy = (
+        "To include one, pass forecast=fit.forecast(...) with those values to the report, or "
+        "--future at the command line."
+    )
+    return Section("Forecast", [f"{finding} {remedy}"], finding)
+
+
+def backtest_section(backtest: Backtest, terms: Terms) -> Section:
+    table, tests, level = backtest.table, backtest.tests, level_name(backtest.level)
+    count, expected = int(table["exception"].sum()), len(table) * (1 - backtest.level)
+    judged = tests.loc[list(_TESTS), "p_value"].dropna()
+    failed = [_TESTS[name][0] for name in judged.index[judged < _SIGNIFICANCE]]
+    verdict = f"None of {counted(len(judged), 'test')} rejects the forecasts at the 5% level."
+    if failed:
+        verdict = (
+            f"{len(failed)} of {counted(len(judged), 'test')} reject{'s' * (len(failed) == 1)} "
+            "the forecasts at the 5% level."
+        )
+    record = (
+        f"the loss exceeded the {level}% value at risk {counted(count, 'time')}, where "
+        f"{expected:.3g} would be expected"
+    )
+    finding = f"In a backtest of the last {terms.periods(len(table))}, {record}. {verdict}"
+    past = "all returns" if backtest.window is None else f"the {backtest.window:,} returns"
+    recent = str(tests.loc["basel_traffic_light", "note"]).partition(": ")[2]
+    text = (
+        f"Each {terms.period} from {place(table.index, 0)} to {place(table.index, -1)} was "
+        f"forecast from {past} before it, and from nothing later. In these "
+        f"{terms.periods(len(table))}, {record}. Each such {terms.period} is an exception. The "
+        f"Basel traffic light, which counts only too many exceptions, is {backtest.zone} "
+        f"({recent.replace('day', terms.period)}). {verdict}"
+    )
+    if expected < _FEW_EXCEPTIONS:
+        text += " With so few exceptions expected, the tests can find only a large fault."
+    rows = []
+    for name, statistic, p, note in tests.loc[list(_TESTS)].itertuples():
+        title, question = _TESTS[name]
+        answer = "rejected" if p < _SIGNIFICANCE else "not rejected"
+        answer = note.removeprefix("undefined: ") if math.isnan(p) else answer
+        rows.append([title, question, number(statistic), p_value(p), answer])
+    header = ["Test", "Question", "Statistic", "p-value", "Result"]
+    caption = "Tests of the forecasts. A p-value below 0.05 is evidence that the answer is no."
+    figures = {"Returns against the value at risk": partial(backtest_chart, backtest)}
+    blocks: list[Block] = [
+        text,
+        *map(Caution, backtest.notes),
+        Charts("Returns against the forecast losses, shown below zero.", figures, "wide"),
+        Table(caption, header, rows, "ntrrn"),
+    ]
+    return Section("Backtest", blocks, finding)

@@ -1,0 +1,110 @@
+"""Spells numbers, units and periods as a reader of a memo expects them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from volbayes.analysis.risk.position import known_facts
+from volbayes.models.observations import Observations, place_name
+
+# A period's name, the days that it usually spans, and how many make a year.
+_PERIODS = (("day", 0.9, 1.1, 252), ("week", 6.5, 7.5, 52), ("month", 27, 32, 12))
+# A market that trades every day has two rows in seven at weekends; one that is shut has none.
+_WEEKEND_SHARE = 0.2
+_MOST_LISTED = 8
+
+
+def number(value: float, digits: int = 3, like: float = 0.0) -> str:
+    """Spell a number to this many digits, or to the decimals that `like` has at that many."""
+    if not math.isfinite(value):
+        return "n/a" if math.isnan(value) else "−∞" if value < 0 else "∞"
+    if value == 0:
+        return "0"
+    example = like if 0 < abs(like) < math.inf else value
+    size = int(f"{example:.{digits - 1}e}".partition("e")[2])
+    usual = size > -7 and abs(value) < 1e15
+    text = f"{value:z,.{max(digits - 1 - size, 0)}f}" if usual else f"{value:.{digits - 1}e}"
+    return text.replace("-", "−")
+
+
+def chance(probability: float) -> str:
+    """Spell a probability, which a finite sample never shows to be 0 or 1."""
+    if not 0.001 <= probability <= 0.999:
+        return "over 99.9%" if probability > 0.5 else "under 0.1%"
+    return f"{probability:.0%}" if 0.05 <= probability <= 0.95 else f"{probability:.1%}"
+
+
+def p_value(value: float) -> str:
+    return "n/a" if math.isnan(value) else "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def listed(words: Iterable[object]) -> str:
+    items = [str(word) for word in words]
+    if len(items) > _MOST_LISTED:
+        items[_MOST_LISTED - 1 :] = [f"{len(items) - _MOST_LISTED + 1:,} others"]
+    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a series' unit and periods are called, as far as they are known."""
+
+    unit: str | None
+    period: str = "period"
+    per_year: int | None = None
+
+    @classmethod
+    def of(cls, data: Observations) -> Self:
+        unit, index = known_facts(data).get("unit"), dates_of(data.index)
+        if index is not None:
+            days = np.median(np.diff(index.to_numpy()) / np.timedelta64(1, "D"))
+            for period, least, most, per_year in _PERIODS:
+                if least < days < most:
+                    weekends = period == "day" and np.mean(index.day_of_week > 4) > _WEEKEND_SHARE
+                    return cls(unit, period, 365 if weekends else per_year)
+        return cls(unit)
+
+    @property
+    def unit_phrase(self) -> str:
+        phrases = {"percent": "in percent", "decimal": "in decimals (0.01 is 1%)"}
+        return phrases.get(self.unit or "", "in the returns' own unit")
+
+    def label(self, quantity: str) -> str:
+        """Name an axis."""
+        return f"{quantity}, %" if self.unit == "percent" else quantity
+
+    def amount(self, value: float, like: float = 0.0) -> str:
+        """Spell something that is in the unit of the returns."""
+        return number(value, like=like) + "%" * (self.unit == "percent" and math.isfinite(value))
+
+    def periods(self, count: int) -> str:
+        return counted(count, self.period)
+
+    def ahead(self, count: int) -> str:
+        return f"the next {self.period if count == 1 else self.periods(count)}"
+
+
+def dates_of(index: pd.Index) -> pd.DatetimeIndex | None:
+    """Return the labels as local times, if they are times."""
+    if isinstance(index, pd.PeriodIndex):
+        return index.to_timestamp()
+    return index.tz_localize(None) if isinstance(index, pd.DatetimeIndex) else None
+
+
+def place(index: pd.Index, position: int | np.intp) -> str:
+    """Name a row by its date, or else by its label."""
+    dated = isinstance(index, pd.PeriodIndex)
+    return str(index[int(position)]) if dated else place_name(index, position)
+
+
+def when(index: pd.Index, position: int | np.intp) -> str:
+    word = "on" if isinstance(index, pd.DatetimeIndex) else "at"
+    return f"{'in' if isinstance(index, pd.PeriodIndex) else word} {place(index, position)}"
