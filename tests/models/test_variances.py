@@ -71,7 +71,7 @@ def test_egarchs_default_prior_is_as_documented():
     size, room = found["alpha[1]"] + found["alpha[2]"], 1 - found["beta[1]"] - found["beta[2]"]
     pull = np.sqrt(room**2 + size**2 / (2 * np.pi) + 1e-4)
     uniforms = [
-        size,
+        stats.beta.cdf(size, 2, 3),
         (found["gamma[1]"] + found["gamma[2]"] + 1) / 2,
         (found["alpha[2]"] + 1) / 2,
         stats.beta.cdf(found["beta[2]"], 1, 8),

@@ -119,6 +119,8 @@ def test_the_news_impact_curve_is_the_variance_equation(y, fit):
         truth = np.quantile(np.sqrt(h), [0.5, 0.1, 0.9])
         assert np.abs(curve.loc[residual] - truth).max() < 0.15 * np.sqrt(h).std()
     assert fit.news_impact().index[-1] == pytest.approx(5 * y.std())
+    with pytest.raises(vb.DataError, match="finite numbers"):
+        fit.news_impact([1.0, np.nan])
 
 
 def test_earlier_shocks_enter_the_curve_at_their_average(y):

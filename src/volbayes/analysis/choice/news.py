@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from volbayes.arrays import Array
 from volbayes.errors import DataError
 from volbayes.inference.fit import FittedModel, interval_quantiles
-from volbayes.models.observations import observe
 from volbayes.models.scale import Scale
 
 # In sample standard deviations.
@@ -28,9 +28,7 @@ def news_impact(
     scale = Scale.of(fit.observations)
     grid = _USUAL_RESIDUALS * np.sqrt(scale.variance)
     if residuals is not None:
-        grid = observe(np.atleast_1d(residuals)).values
-        if len(grid) > _MAX_RESIDUALS:
-            raise DataError(f"Give at most {_MAX_RESIDUALS:,} residuals, not {len(grid):,}.")
+        grid = _checked(residuals)
     draws = dict(zip(fit.names, fit.thinned(_DRAWS).T, strict=True))
     earlier = sum(
         weight * draws[name]
@@ -44,3 +42,11 @@ def news_impact(
         volatilities = np.sqrt(variance.to_variance(draws, levels))
     rows = np.quantile(volatilities, quantiles, axis=1, method="nearest")
     return pd.DataFrame(rows.T, pd.Index(grid, name="residual"), ["volatility", "lower", "upper"])
+
+
+def _checked(residuals: ArrayLike) -> Array:
+    grid = np.atleast_1d(residuals)
+    usable = grid.ndim == 1 and grid.dtype.kind in "iuf" and 0 < len(grid) <= _MAX_RESIDUALS
+    if not (usable and np.isfinite(grid).all()):
+        raise DataError(f"residuals must be a list of 1 to {_MAX_RESIDUALS:,} finite numbers.")
+    return grid.astype(np.float64)

@@ -7,10 +7,13 @@ import numpy as np
 from volbayes.models.component import REAL, Bounds, Parameters, lagged
 from volbayes.models.placement import Default, Placement, partial_autocorrelations
 from volbayes.models.shocks import Shocks
-from volbayes.models.variances.base import BETA_START, NEWS_START, Variance
+from volbayes.models.variances.base import BETA_START, Variance
 from volbayes.simd import Value
 
-_AROUND_ZERO = (0.45, 0.55)
+_SIGNED = Default(-1.0, 1.0, "flat on (-1, 1)", start=(0.45, 0.55))
+# Where large shocks do not raise the variance on balance, the filter never forgets its start and
+# the likelihood is chaotic, so this fades toward zero. Single lags may be negative, and often are.
+_SIZE = Default(0.0, 1.0, "Beta(2, 3)", lambda x: np.log(12 * x * (1 - x) ** 2), start=(0.35, 0.05))
 # The typical h may lie this many log units from the sample variance, which outliers can inflate.
 _LOG_REACH = 10.0
 # Where a later beta outweighs the first, the filter's errors alternate and grow, and the likelihood
@@ -54,10 +57,8 @@ class EGARCH(Variance):
     def place(self, prior: Placement, shocks: Shocks) -> None:
         parameters = prior.parameters
         self._place_betas(prior)
-        # Where large shocks lower the variance on balance, the filter never forgets its start
-        # and the likelihood is chaotic. Single lags may be negative, as they often are.
-        size = self._place_sum(prior, "alpha", 0.0, NEWS_START)
-        self._place_sum(prior, "gamma", -1.0, _AROUND_ZERO)
+        size = self._place_sum(prior, "alpha", _SIZE)
+        self._place_sum(prior, "gamma", _SIGNED)
         room = 1 - self.forgetting(parameters)
         centre = room * np.log(prior.scale.variance)
         # A change in omega moves log h by itself over this pull: the betas let a part of it fade,
@@ -91,13 +92,19 @@ class EGARCH(Variance):
             partials = partial_autocorrelations([prior.parameters[name] for name in self.betas])
             prior.require_positive(*(1 - abs(partial) for partial in partials))
 
-    def _place_sum(self, prior: Placement, stem: str, low: float, start: Bounds) -> Value:
-        """Place the later lags and then their sum with the first, which the data fix best."""
+    def _place_sum(self, prior: Placement, stem: str, total: Default) -> Value:
+        """Place the later lags, and then the first so that the sum has this prior."""
         first, *later = lagged(stem, self.p)
-        signed = Default(-1.0, 1.0, "flat on (-1, 1)", start=_AROUND_ZERO)
-        rest = sum(prior.scalar(name, signed) for name in later)
-        text = f"{f'the sum of the {stem}s ' if later else ''}flat on ({low:g}, 1)"
-        return rest + prior.scalar(first, Default(low - rest, 1 - rest, text, start=start))
+        rest = sum(prior.scalar(name, _SIGNED) for name in later)
+        density = total.log_density
+        default = Default(
+            total.low - rest,
+            total.high - rest,
+            f"the sum of the {stem}s {total.text}" if later else total.text,
+            density and (lambda value: density(value + rest)),
+            total.start,
+        )
+        return rest + prior.scalar(first, default)
 
 
 def _small_part(whole: Value, shape: int) -> Default:
