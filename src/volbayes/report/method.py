@@ -245,7 +245,7 @@ def sampler_section(result: Result) -> Section:
     blocks: list[Block] = [
         f"{run} {approximation(result)}".strip(),
         judgement,
-        Table("The sampler's tuning.", ["Setting", "Value"], settings, "nt") if settings else "",
+        Table("The sampler's tuning.", ["Setting", "Value"], settings, "nn") if settings else "",
         _each(result, "Trace", result.plot_trace, traces),
         _each(result, "Autocorrelation", result.plot_autocorrelation, memory),
     ]
