@@ -248,3 +248,9 @@ def test_what_a_few_exploding_paths_would_decide_is_left_blank(fit):
 def test_the_paths_do_not_depend_on_the_threads(fit):
     one, two = (fit.forecast(3, seed=1, simulations=30_000, n_jobs=n).table for n in (1, 2))
     assert one.equals(two)
+
+
+def test_a_forecast_during_a_halt_says_so(fit, returns):
+    halted = replace(fit, target_ess=500).update(0 * returns.iloc[500:520], seed=1).forecast(1)
+    assert "not moved since 2016-12-02" in halted.notes[0]
+    np.testing.assert_allclose(halted.table, fit.forecast(1).table)

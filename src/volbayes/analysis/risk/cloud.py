@@ -79,10 +79,11 @@ class Cloud:
     def ess(self) -> float:
         return self.particles.size(self.weights) if self.weights.any() else 0.0
 
-    @property
+    @cached_property
     def state(self) -> Array:
         """Each particle's filter, after the last observation."""
-        return self._whole_sample.state if self.known_state is None else self.known_state
+        known = self.known_state
+        return self.likelihood.last_state(self.particles.vectors) if known is None else known
 
     @property
     def law(self) -> Law:

@@ -274,4 +274,9 @@ def _cautions(fit: FittedModel, tails: Tails, position: Position) -> list[str]:
         )
     if stale := fit.observations.stale_share:
         notes.append(f"In each period, the price stays as it is with probability {stale:.0%}.")
+    elif fit.observations.index[-1] != fit.data.index[-1]:
+        notes.append(
+            f"The price has not moved since {place_name(fit.observations.index, -1)}. This "
+            "forecast carries on from then, and knows nothing of a jump when trading resumes."
+        )
     return notes
