@@ -2,7 +2,7 @@
 
 Both sides call the same function one point at a time, with no gradient. All of our time counts,
 from a start at zero. emcee gets its best case: its walkers start in the posterior, so it pays for
-no warm-up, and the better of two of its moves is shown.
+no warm-up. Its default stretch move and its differential-evolution move are both shown.
 """
 
 import time
@@ -66,16 +66,19 @@ def emcee_rate(density: Callable, posterior: np.ndarray, move: emcee.moves.Move)
 
 
 def main() -> None:
-    print(f"{'lowest ESS per second':<34}{'volbayes':>10}{'emcee':>10}{'ratio':>9}")
+    print(f"{'lowest ESS per second':<36}{'volbayes':>10}{'emcee':>19}{'emcee DE':>19}")
     cases = {banana: 2, eight_schools: 10, logistic_regression: 30, correlated_gumbels: 30}
     for density, dimension in cases.items():
         rates, draws = zip(
             *(our_rate(density, dimension, seed) for seed in range(SEEDS)), strict=True
         )
-        moves = emcee.moves.StretchMove(), emcee.moves.DEMove()
-        ours, peer = np.median(rates), max(emcee_rate(density, draws[0], move) for move in moves)
+        ours = np.median(rates)
         label = f"{density.__name__.replace('_', ' ')}, {dimension} dimensions"
-        print(f"{label:<34}{ours:>10,.0f}{peer:>10,.0f}{ours / peer:>8.1f}x", flush=True)
+        print(f"{label:<36}{ours:>10,.0f}", end="")
+        for move in (emcee.moves.StretchMove(), emcee.moves.DEMove()):
+            peer = emcee_rate(density, draws[0], move)
+            print(f"{peer:>10,.0f}{ours / peer:>8.1f}x", end="")
+        print(flush=True)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from volbayes import ConvergenceWarning, DataError
-from volbayes.mcmc import Diagnostics, Sampler, Target, run
+from volbayes.mcmc import Sampler, Target
+from volbayes.mcmc.diagnostics import Diagnostics
+from volbayes.mcmc.driver import run
 from volbayes.mcmc.sampler import Chains
 
 

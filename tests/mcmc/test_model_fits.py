@@ -23,7 +23,9 @@ RUNS = {"hmc": 1000, "metropolis": 1000, "tempering": 400, "griddy-gibbs": 400}
 def test_a_fit_matches_stan(data_folder, sampler, case):
     cases = json.loads((data_folder / "reference_posteriors.json").read_text())["cases"]
     reference = pd.DataFrame(cases[case]["parameters"]).T
-    fit = vb.Model().fit(series.reference_cases(data_folder)[case], sampler, RUNS[sampler], seed=1)
+    fit = vb.Model().fit(
+        series.reference_cases(data_folder)[case], sampler, RUNS[sampler], seed=1, n_jobs=1
+    )
     summary = fit.summary()
     error = np.hypot(summary.mcse, reference.sd / np.sqrt(reference.ess_bulk))
     assert fit.converged and (abs(summary["mean"] - reference["mean"]) < 4.5 * error).all()

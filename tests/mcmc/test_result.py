@@ -55,6 +55,10 @@ def test_plots_are_light_and_show_names_as_text(result, kind):
     assert all(sum(len(line.get_xdata()) for line in axes.lines) < 5000 for axes in figure.axes)
 
 
+def test_a_notebook_can_show_a_figure(result):
+    assert result.plot_autocorrelation("a[0]")._repr_png_().startswith(b"\x89PNG")
+
+
 def test_a_trace_keeps_a_single_excursion(result):
     (axes,) = result.plot_trace("a[0]").axes
     assert axes.lines[2].get_ydata().max() == result.draws["a[0]"].max()

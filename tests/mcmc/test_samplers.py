@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from volbayes.mcmc import HMC, GriddyGibbs, Metropolis, run, sample
+from volbayes.mcmc import HMC, GriddyGibbs, Metropolis, sample
 from volbayes.mcmc.crank_nicolson import CrankNicolson
 from volbayes.mcmc.diagnostics import mcse_mean
+from volbayes.mcmc.driver import run
 from volbayes.mcmc.latent import LatentTarget
 from volbayes.mcmc.metropolis import MetropolisChains
 
 SAMPLERS = ["auto", "hmc", "metropolis", "griddy-gibbs", "tempering"]
-# Some 600 errors are tested, and a right sampler passes them all 199 times in 200.
+# About a thousand errors are tested, and right samplers pass them all 99 times in 100.
 MAX_ERRORS = 4.5
 
 
@@ -105,6 +106,36 @@ def test_draws_follow_the_density(sampler, case):
     result = CASES[case].sample(sampler)
     assert result.converged
     assert CASES[case].errors(result).max() < MAX_ERRORS
+
+
+HEAVY_TAILS = {
+    "cauchy": Case(lambda x: -np.log1p(x**2), None, [0], [stats.cauchy()]),
+    "cauchy among normals": Case(
+        lambda x: -np.log1p(x[:, 0] ** 2) - (x[:, 1:] ** 2).sum(axis=1) / 2,
+        None,
+        [0] * 5,
+        [stats.cauchy()],
+    ),
+    "inverse gamma": Case(
+        lambda x: np.where(x > 0, -3 * np.log(x) - 1 / x, -np.inf), None, [1], [stats.invgamma(2)]
+    ),
+}
+
+
+@pytest.mark.parametrize("case", HEAVY_TAILS.values(), ids=HEAVY_TAILS)
+def test_auto_reaches_heavy_tails(case):
+    draws = np.hstack([case.sample("auto", seed).draws["x[0]"] for seed in range(10)])
+    beyond = (draws > case.laws[0].ppf(0.99))[None].astype(float)
+    assert abs(beyond.mean() - 0.01) < MAX_ERRORS * mcse_mean(beyond)
+
+
+def test_auto_needs_no_gradient_where_no_mixture_fits():
+    case = Case(
+        lambda x: (20 * x - np.exp(x)).sum(axis=1), None, [0] * 51, [stats.loggamma(20)] * 51
+    )
+    result = case.sample("auto", ess=400)
+    assert result.converged and result.statistics["method"] == "crank-nicolson"
+    assert case.errors(result).max() < MAX_ERRORS
 
 
 class TooEager(Metropolis):

@@ -1,13 +1,11 @@
 """Samplers, transforms and diagnostics for any density. Nothing here knows of GARCH."""
 
-from volbayes.mcmc.diagnostics import Diagnostics, diagnose
-from volbayes.mcmc.driver import run
 from volbayes.mcmc.expectation import Expectation
 from volbayes.mcmc.gibbs import Gibbs, MetropolisHastings
 from volbayes.mcmc.griddy import GriddyGibbs
 from volbayes.mcmc.hmc import HMC
 from volbayes.mcmc.metropolis import Metropolis
-from volbayes.mcmc.registry import SAMPLER_NAMES, resolve
+from volbayes.mcmc.registry import SAMPLER_NAMES
 from volbayes.mcmc.result import Result
 from volbayes.mcmc.sampler import Sampler
 from volbayes.mcmc.sampling import sample
@@ -17,7 +15,6 @@ from volbayes.mcmc.tempering import Tempering
 __all__ = [
     "HMC",
     "SAMPLER_NAMES",
-    "Diagnostics",
     "Expectation",
     "Gibbs",
     "GriddyGibbs",
@@ -27,8 +24,5 @@ __all__ = [
     "Sampler",
     "Target",
     "Tempering",
-    "diagnose",
-    "resolve",
-    "run",
     "sample",
 ]

@@ -2,7 +2,8 @@
 
 It climbs to the modes, fits a mixture to the density by importance sampling, and runs an
 independence sampler with it. If the weights then spike, it refits and starts again. If no mixture
-fits, as in many dimensions or a funnel, it moves by HMC or a random walk instead.
+fits, as in many dimensions or a funnel, it moves by HMC instead; or, without a gradient, by
+Crank-Nicolson steps or a random walk.
 """
 
 from dataclasses import dataclass
@@ -10,14 +11,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from volbayes.arrays import Array
+from volbayes.mcmc.crank_nicolson import CrankNicolson
+from volbayes.mcmc.density import Density
 from volbayes.mcmc.hmc import HMC
 from volbayes.mcmc.importance import USABLE_EFFICIENCY, Adaptation, Proposal
 from volbayes.mcmc.independence import HeldProposals
-from volbayes.mcmc.local import LocalChains
+from volbayes.mcmc.local import LocalChains, LocalSampler
 from volbayes.mcmc.metropolis import Metropolis
 from volbayes.mcmc.outposts import Outposts
 from volbayes.mcmc.sampler import Chains, Sampler, Setup
-from volbayes.mcmc.starts import lane_count, locate, place
+from volbayes.mcmc.starts import locate, place
+from volbayes.mcmc.tails import cover_tails
 from volbayes.mcmc.target import Target
 
 # Past this a mixture has too many parameters to learn from weighted draws.
@@ -27,6 +31,10 @@ _MAX_PROFILED_DIMENSION = 12
 # Weights this much less even than those of the adaptation show a region that it missed.
 _SPIKE = 0.45
 _MAX_REFITS = 4
+# In a few dimensions a random walk loses little, and it assumes nothing about the shape.
+_MAX_WALK_DIMENSION = 8
+# A user's function may be slow, and only finished strides survive Ctrl-C.
+_PYTHON_STRIDE = 128
 
 
 @dataclass(frozen=True)
@@ -79,10 +87,18 @@ class _AutoChains(Chains):
         target, setup = self._target, self._setup
         self._chains: Chains
         if independent and self._adaptation:
-            self._chains = HeldProposals(self._adaptation, setup, target.dimension)
+            adaptation = self._adaptation
+            # The models' priors keep their tails light; a user's density may have any.
+            if isinstance(target, Density):
+                log_integral = adaptation.trials[-1].log_typical_weight()
+                adaptation.proposal = cover_tails(
+                    target, adaptation.proposal, log_integral, setup.rng
+                )
+                self.stride = _PYTHON_STRIDE
+            self._chains = HeldProposals(adaptation, setup, target.dimension)
         else:
-            sampler = HMC() if target.has_gradient else Metropolis()
-            start = place(target, self._modes, lane_count(target, setup), setup)
+            sampler = _local_sampler(target)
+            start = place(target, self._modes, sampler.lane_count(target, setup), setup)
             local = sampler.start_from(target, setup, *start)
             proposal = self._adaptation.proposal if self._adaptation else None
             self._chains = _Jumping(local, sampler.name, proposal)
@@ -90,6 +106,12 @@ class _AutoChains(Chains):
         self.efficiency = self._chains.efficiency
         if hasattr(self._chains, "stride"):
             self.stride = self._chains.stride
+
+
+def _local_sampler(target: Target) -> LocalSampler:
+    if target.has_gradient:
+        return HMC()
+    return Metropolis() if target.dimension <= _MAX_WALK_DIMENSION else CrankNicolson()
 
 
 class _Jumping(Chains):

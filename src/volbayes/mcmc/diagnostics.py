@@ -22,8 +22,8 @@ MIN_DRAWS = 4
 _TAILS = np.array([0.05, 0.95])
 # Well-mixed chains need few lags, and up to about a hundred, dot products beat the FFT.
 _DIRECT_LAGS = (12, 48)
-# Quantities are taken in groups of this many values, to bound the working memory.
-_GROUP_VALUES = 500_000
+# Quantities are taken in groups of this many values, whose working arrays stay in the cache.
+_GROUP_VALUES = 20_000
 
 
 @dataclass(frozen=True, eq=False)

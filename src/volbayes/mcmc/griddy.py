@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volbayes.arrays import Array
+from volbayes.arrays import Array, Indices
 from volbayes.limits import require_count
 from volbayes.mcmc.adaptation import StepSize
 from volbayes.mcmc.latent import LatentTarget
@@ -17,6 +17,9 @@ from volbayes.mcmc.target import Target
 _MOVE_RATE = 0.72
 # Only an improper density wants nodes further apart than this many marginal sds.
 _WIDEST_SPACING = 20.0
+# Latent draws hold the parameters near where they were. Moving from quantile u to 1 - u is as
+# exact as a fresh draw, and on the mixture model it nearly doubles the effective sample size.
+_MIRRORED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,7 @@ class GriddyChains(LocalChains):
         places = self.rng.integers(size, size=(self.dimension, self.lanes))
         stretches = self.rng.uniform(0.5, 1.5, (self.dimension, self.lanes, 1))
         offsets: Array = (np.arange(size) - places[:, :, None]) * stretches
-        # The largest of log density + Gumbel noise is a draw in proportion to the density.
-        noise = self.rng.gumbel(size=(self.dimension, self.lanes, size))
+        mirrored = conditional is not None and self.rng.random() < _MIRRORED_SHARE
         for index, spacing in enumerate(self.step_sizes):
             direction = spacing.value * self.factor[:, index]
             grids = self.points[:, None, :] + offsets[index, :, :, None] * direction
@@ -89,7 +91,7 @@ class GriddyChains(LocalChains):
                 if conditional
                 else self.target.log_density(nodes)
             ).reshape(self.lanes, size)
-            chosen = (values + noise[index]).argmax(axis=1)
+            chosen = self._invert(values, places[index], mirrored)
             self.points = grids[lanes, chosen]
             self.move_rates[index] = np.count_nonzero(chosen != places[index]) / self.lanes
         self.log_densities = (
@@ -97,6 +99,18 @@ class GriddyChains(LocalChains):
         )
         self.accepted += round(self.move_rates.sum() * self.lanes)
         self.proposed += self.points.size
+
+    def _invert(self, values: Array, places: Indices, mirrored: bool) -> Indices:
+        """Return each grid's node at a random quantile, or at the mirror image of the present."""
+        weights = np.exp(values - values.max(axis=1, keepdims=True))
+        sums = weights.cumsum(axis=1)
+        totals, shares = sums[:, -1], self.rng.random(self.lanes)
+        if mirrored:
+            present = np.arange(self.lanes), places
+            levels = totals - sums[present] + shares * weights[present]
+        else:
+            levels = shares * totals
+        return np.asarray((sums > np.minimum(levels, np.nextafter(totals, 0))[:, None]).argmax(1))
 
     def tune_step(self) -> None:
         for spacing, rate in zip(self.step_sizes, self.move_rates, strict=True):

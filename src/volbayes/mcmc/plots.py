@@ -4,6 +4,7 @@ The figures are made without pyplot, so they need no display and are freed like 
 However many draws there are, a figure holds only a few thousand points for each panel.
 """
 
+import io
 import math
 from collections.abc import Callable, Iterator, Mapping
 
@@ -26,6 +27,15 @@ _RANK_BINS = 20
 _DENSITY_NODES = 512
 # Histograms leave out this share at each end, so that one far draw cannot flatten them.
 _CLIPPED_TAIL = 0.0005
+
+
+class NotebookFigure(Figure):
+    """A figure that a notebook shows even though pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
 
 
 def trace(draws: Draws) -> Figure:
@@ -83,7 +93,7 @@ def pairs(draws: Draws) -> Figure:
     _require_few(draws, _MAX_PAIRED)
     count = len(draws)
     side = max(4.0, 1.6 * count)
-    figure = Figure(figsize=(side, side))
+    figure = NotebookFigure(figsize=(side, side))
     margin = 0.9 / side
     grid = figure.add_gridspec(
         count, count, left=margin, bottom=margin, right=0.98, top=0.98, hspace=0.08, wspace=0.08
@@ -122,7 +132,9 @@ def _panels(
     _require_few(draws, _MAX_PANELS)
     rows = math.ceil(len(draws) / columns)
     columns = math.ceil(len(draws) / rows)
-    figure = Figure(figsize=(max(width * columns, 5.5), max(2.0 * rows, 3.0)), layout="constrained")
+    figure = NotebookFigure(
+        figsize=(max(width * columns, 5.5), max(2.0 * rows, 3.0)), layout="constrained"
+    )
     panels = [figure.add_subplot(rows, columns, index + 1) for index in range(len(draws))]
     for axes, name in zip(panels, draws, strict=True):
         axes.set_title(name, fontsize="medium", parse_math=False, usetex=False)

@@ -88,8 +88,8 @@ class Result:
         diagnostics = self.diagnostics
         if self.converged:
             return (
-                f"Converged: effective sample size at least {int(diagnostics.ess_bulk.min()):,} "
-                f"({int(diagnostics.ess_tail.min()):,} in the tails), R-hat at most "
+                f"Converged: effective sample size at least {diagnostics.ess_bulk.min():,.0f} "
+                f"({diagnostics.ess_tail.min():,.0f} in the tails), R-hat at most "
                 f"{diagnostics.r_hat.max():.3f}."
             )
         reasons = [*self.problems]

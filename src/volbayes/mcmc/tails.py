@@ -1,0 +1,60 @@
+"""Widens a proposal wherever the density's tails are heavier than its own.
+
+A proposal learns from its own draws, so it never learns of a tail that it does not reach, and no
+diagnostic misses what was never drawn. This looks there on purpose, a step further each time.
+"""
+
+import numpy as np
+
+from volbayes.arrays import Array
+from volbayes.mcmc.importance import Proposal, Trial
+from volbayes.mcmc.mixture import Mixture
+from volbayes.mcmc.target import Target
+
+# Each round looks this many times further; five reach past all but 0.1% of a Cauchy law.
+_STRETCH, _ROUNDS = 3.0, 5
+_PROBES = 64
+_FREEDOM = 8.0
+# A region is neglected if a draw there would count for this many ordinary ones, and it matters
+# if it holds this much of the mass, which is well under the Monte Carlo error of a tail quantile.
+_NEGLECTED_WEIGHT, _NEGLECTED_MASS = 5.0, 5e-4
+# The most of the proposal that one round gives to one new component, and to all of them.
+_COMPONENT_SHARE, _ROUND_SHARE = 0.04, 0.12
+
+
+def cover_tails(
+    target: Target, proposal: Proposal, log_integral: float, rng: np.random.Generator
+) -> Proposal:
+    """Return the proposal with wider components added, along coordinates or all round."""
+    mixture, warp = proposal.mixture, proposal.warp
+    centre = mixture.weights @ mixture.centres
+    offsets = mixture.centres - centre
+    scatter = np.tensordot(mixture.weights, mixture.scatters, 1)
+    scatter += offsets.T * mixture.weights @ offsets
+    # Stretching one coordinate takes the others along their regression on it.
+    regressions = scatter / np.sqrt(scatter.diagonal())[:, None]
+    shapes = [scatter, *(np.outer(row, row) for row in regressions if target.dimension > 1)]
+    for reach in _STRETCH ** np.arange(1, _ROUNDS + 1):
+        scatters = [scatter + (reach**2 - 1) * shape for shape in shapes]
+        neglected, heavy = [], []
+        for shape, wider in zip(shapes, scatters, strict=True):
+            probe = Proposal(_components(centre, [wider]), warp)
+            trial = Trial.draw(target, probe, _PROBES, rng)
+            log_masses = trial.log_weights - log_integral
+            shortfalls = probe.log_density(trial.points) - proposal.log_density(trial.points)
+            missed = log_masses + shortfalls > np.log(_NEGLECTED_WEIGHT)
+            if np.exp(np.minimum(log_masses[missed], 0.0)).sum() > _NEGLECTED_MASS * _PROBES:
+                neglected.append(wider)
+                heavy.append(shape)
+        if not neglected:
+            break
+        share = min(_COMPONENT_SHARE * len(neglected), _ROUND_SHARE)
+        proposal = Proposal(proposal.mixture.joined(_components(centre, neglected), share), warp)
+        shapes = heavy
+    return proposal
+
+
+def _components(centre: Array, scatters: list[Array]) -> Mixture:
+    count = len(scatters)
+    centres = np.tile(centre, (count, 1))
+    return Mixture(np.full(count, 1 / count), centres, np.array(scatters), np.full(count, _FREEDOM))
