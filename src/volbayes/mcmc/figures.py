@@ -3,10 +3,12 @@
 Figures are made without pyplot, so they need no display and are freed like any object.
 """
 
+import io
 import math
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
+from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib import font_manager
@@ -16,20 +18,31 @@ from matplotlib.text import Text
 
 from volbayes.arrays import Array, Indices
 from volbayes.errors import DataError
+from volbayes.mcmc.result import _printable as printable
 
 INK, GREY, BLUE, RED = "#1f2933", "#8793a0", "#1f5f99", "#c2410c"
 # These stay apart for colour-blind readers.
 _CHAINS = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", RED, GREY)
-_FONT_SIZE = 8.5
+_FONT_SIZE, _DOTS_PER_INCH = 8.5, 130
 WIDE, HALF = 7.4, 3.6
 """Widths in inches: the text of an A4 page, and one of two figures side by side."""
 _MAX_PANELS = 60
+_TITLE_LETTERS = 30
 # It has a box for every character, and a letter for none.
 _PLACEHOLDER_FONT = "Last Resort"
 
 
+class NotebookFigure(Figure):
+    """A figure that a notebook shows even though pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
 def new_figure(width: float, height: float) -> Figure:
-    return Figure(figsize=(width, height), dpi=150, layout="constrained")
+    return NotebookFigure(figsize=(width, height), dpi=_DOTS_PER_INCH, layout="constrained")
 
 
 def styled(axes: Axes, x_label: str = "", y_label: str = "") -> Axes:
@@ -56,7 +69,7 @@ def panels(names: Collection[str], x_label: str, columns: int = 4) -> tuple[Figu
     for number, name in enumerate(names, 1):
         label = x_label if number > len(names) - columns else ""
         made.append(styled(figure.add_subplot(rows, columns, number), label))
-        write(made[-1].title, name, most=26)
+        write(made[-1].title, name, most=_TITLE_LETTERS)
     return figure, made
 
 
@@ -70,7 +83,7 @@ def legend(axes: Axes) -> None:
     axes.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=4 if axes.get_position().width * axes.figure.bbox.width > 4 * axes.figure.dpi else 2,
+        ncols=2 if axes.figure.bbox.width <= HALF * axes.figure.dpi else 4,
         frameon=False,
         fontsize=_FONT_SIZE,
         labelcolor=INK,
@@ -84,9 +97,11 @@ def legend(axes: Axes) -> None:
 
 def write(text: Text, words: str, most: int = 70) -> None:
     """Set words as they are, never as a formula, in fonts that have their letters."""
-    words = "".join(x if x.isprintable() else repr(x)[1:-1] for x in words)
-    if len(words) > most:
-        words = f"{words[: most // 2]}…{words[1 - most // 2 :]}"
+    words = printable(words)
+    # Chinese letters are twice as wide.
+    if (width := sum(1 + (east_asian_width(x) in "WF") for x in words)) > most:
+        kept = most * len(words) // width // 2
+        words = f"{words[:kept]}…{words[1 - kept :]}"
     text.set(text=words, parse_math=False, usetex=False, fontsize=_FONT_SIZE, color=INK)
     if fonts := extra_fonts(words):
         text.set_fontfamily([*text.get_fontfamily(), *fonts])

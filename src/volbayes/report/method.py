@@ -57,6 +57,8 @@ _SAMPLERS = {
     "gibbs": "Gibbs sampling, which updates one block of parameters at a time given the rest",
     "hmc": "Hamiltonian Monte Carlo, which proposes distant points by following the gradient and "
     "accepts or rejects each",
+    "crank-nicolson": "preconditioned Crank-Nicolson steps, which lean on a fitted Student's t "
+    "distribution and are each accepted or rejected",
     "tempering": "parallel tempering, in which chains on flattened copies of the distribution "
     "pass points down to the true one",
     "griddy-gibbs": "Griddy-Gibbs, which draws each parameter in turn from its distribution on a "
@@ -245,7 +247,7 @@ def sampler_section(result: Result) -> Section:
     blocks: list[Block] = [
         f"{run} {approximation(result)}".strip(),
         judgement,
-        Table("The sampler's tuning.", ["Setting", "Value"], settings, "nn") if settings else "",
+        Table("The sampler's tuning and checks, for specialists.", ["Setting", "Value"], settings, "nn") if settings else "",
         _each(result, "Trace", result.plot_trace, traces),
         _each(result, "Autocorrelation", result.plot_autocorrelation, memory),
     ]
@@ -255,7 +257,7 @@ def sampler_section(result: Result) -> Section:
     elif result.converged:
         finding = (
             f"The sampler converged: its {chains * length:,} draws are worth at least "
-            f"{int(result.diagnostics.ess_bulk.min()):,} independent ones."
+            f"{result.diagnostics.ess_bulk.min():,.0f} independent ones."
         )
     return Section("Sampler and convergence", blocks, finding)
 

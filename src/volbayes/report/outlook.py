@@ -42,7 +42,11 @@ def forecast_section(forecast: Forecast, terms: Terms) -> Section:
     loss = partial(number if in_money else terms.amount, like=like)
 
     def outlook(step: int) -> str:
+        if not math.isfinite(at_risk[step]):
+            return f"Over {terms.ahead(step)}, the value at risk cannot be estimated."
         beyond = "has no finite average"
+        if math.isnan(shortfall[step]):
+            beyond = "has an average that cannot be estimated"
         if math.isfinite(shortfall[step]):
             beyond = f"averages {loss(shortfall[step])}"
         return (
@@ -95,7 +99,7 @@ def forecast_section(forecast: Forecast, terms: Terms) -> Section:
         Headline(f"{level}% expected shortfall", loss(shortfall[1]), ahead),
     ]
     finding = outlook(1)
-    if horizon > 1:
+    if horizon > 1 and math.isfinite(at_risk[horizon]):
         finding += f" Over {terms.periods(horizon)}, the value at risk is {loss(at_risk[horizon])}."
     if in_money or terms.unit != "percent":
         finding += f" {holding}"

@@ -12,15 +12,15 @@ from markupsafe import Markup, escape
 from matplotlib import rc_context, style
 from matplotlib.figure import Figure
 
-from volbayes.mcmc.figures import HALF, legend
+from volbayes.mcmc.figures import HALF, legend, write
 from volbayes.mcmc.result import _printable as printable
 from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.report.document import Charts, Document, Size
 from volbayes.version import __version__
 
-_SMALL = (1.8, 1.35)
+_SMALL, _SMALL_TITLE = (1.8, 1.45), 22
 # Fitting the margins to the labels would draw each of dozens of small panels twice.
-_SMALL_MARGINS = {"left": 0.24, "right": 0.95, "bottom": 0.24, "top": 0.86}
+_SMALL_MARGINS = {"left": 0.26, "right": 0.96, "bottom": 0.25, "top": 0.85}
 _GREEK = {
     **{"mu": "μ", "phi": "φ", "theta": "θ", "omega": "ω", "alpha": "α", "beta": "β"},
     **{"alpha_pos": "α⁺", "alpha_neg": "α⁻", "gamma": "γ", "delta": "δ", "nu": "ν"},
@@ -70,6 +70,11 @@ def _shapes(figure: Figure, size: Size) -> Iterator[Figure]:
         figure.set_layout_engine(None)
         figure.set_size_inches(_SMALL)
         figure.subplots_adjust(**_SMALL_MARGINS)
+        (panel,) = figure.axes
+        panel.locator_params(nbins=3)
+        write(panel.title, panel.get_title(), _SMALL_TITLE)
+        if not len(panel.get_yticks()):
+            figure.subplots_adjust(left=1 - _SMALL_MARGINS["right"], bottom=0.2)
     yield figure
     if size == "wide":
         figure.set_figwidth(HALF)
