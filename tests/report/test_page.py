@@ -106,7 +106,7 @@ def test_draws_get_the_general_part_which_no_style_changes(tmp_path):
 
 def test_the_backtest_knows_nothing_of_the_returns_that_it_forecasts(fit, returns):
     honest = vb.Model().backtest(returns, 5, seed=1)
-    pd.testing.assert_frame_equal(writing._backtest(fit, 5, 0.99, 1, False).table, honest.table)
+    pd.testing.assert_frame_equal(writing.backtest_of(fit, 5, None, 1, False).table, honest.table)
 
 
 def test_bad_arguments_are_refused_and_the_old_page_survives(fit, returns, tmp_path):

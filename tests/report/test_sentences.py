@@ -97,7 +97,7 @@ def test_an_assumption_is_not_reported_as_a_finding(fit, model, values, expected
 def test_student_t_has_no_wide_component_and_a_fixed_value_no_plot(fit):
     made = having(fit, vb.Model(shocks=vb.StudentT(), priors={"nu": 6}), nu=6.0)
     sections = history.volatility_section(made, DAILY, True), method.model_section(made)
-    text = words(*sections, method.sampler_section(made))
+    text = words(*sections, method.sampler_section(made, made.summary()))
     far = (made.conditional()["standardised_residual"].abs() > 3).sum()
     assert "wide" not in text and f"holds for {far} of 699 days" in text
     assert "fixed at 6" in text and "Trace of nu" not in text and "Trace of mu" in text
@@ -155,5 +155,5 @@ def test_of_many_parameters_the_worst_mixing_are_plotted():
     draws = np.random.default_rng(1).normal(size=(40, 4, 200))
     draws[-1] = draws[-1].cumsum(axis=1)
     result = vb.Result(draws={f"x[{i}]": x for i, x in enumerate(draws)}, sampler="hmc", seed=1)
-    text = words(method.sampler_section(result))
+    text = words(method.sampler_section(result, result.summary()))
     assert text.count("Trace of") == 16 and "Trace of x[39]" in text and "Of 40 parameters" in text

@@ -18,7 +18,7 @@ from volbayes.cli.output import finish, show, show_json, tell
 from volbayes.cli.saved import given, require_other
 from volbayes.data import CREDIT, demo_returns
 from volbayes.errors import DataError
-from volbayes.report.writing import require_page, verdict_known
+from volbayes.report.writing import backtest_of, require_page, verdict_known
 
 commands = typer.Typer()
 
@@ -63,13 +63,10 @@ def report(
         seeded = sampling if sampling.seed is not None else replace(sampling, seed=fit.seed)
         with verdict_known():
             forecast = forecasting.forecast(fit, unit, seeded)
+    wanted = backtest if test_size is None else test_size
+    tested = backtest_of(fit, wanted, forecast, sampling.n_jobs, sampling.progress)
     fit.report(
-        output,
-        title=title,
-        forecast=forecast,
-        backtest=backtest if test_size is None else test_size,
-        n_jobs=sampling.n_jobs,
-        progress=sampling.progress,
+        output, title=title, forecast=forecast, backtest=tested or False, progress=sampling.progress
     )
     if summary:
         _EXPORTS[summary.suffix.lower()](fit, summary)
@@ -78,7 +75,7 @@ def report(
         show_json({"report": str(output), **fit_document(fit)})
     else:
         show(f"{fit.verdict}\nWrote the report to {output}.")
-    finish(fit.converged)
+    finish(fit.converged and (tested is None or tested.converged))
 
 
 @commands.command()

@@ -17,7 +17,7 @@ def of_fit(
     backtest: Backtest | None,
     progress: Progress,
 ) -> Document:
-    data, terms = fit.data, Terms.of(fit.data)
+    data, terms, summary = fit.data, Terms.of(fit.data), fit.summary()
     progress("report", 0.0)
     sections = [
         history.data_section(fit, terms),
@@ -27,8 +27,8 @@ def of_fit(
         history.checks_section(fit),
         *([outlook.backtest_section(backtest, terms)] if backtest else []),
         method.model_section(fit),
-        method.estimates_section(fit),
-        method.sampler_section(fit),
+        method.estimates_section(fit, summary),
+        method.sampler_section(fit, summary),
     ]
     sample = counted(len(data), "return")
     if dates_of(data.index) is not None:
@@ -48,7 +48,8 @@ def of_draws(result: Result, title: str | None) -> Document:
         f"{counted(len(result.names), 'parameter')} · {counted(chains, 'chain')} of "
         f"{counted(length, 'draw')} from a density supplied as a function"
     )
-    sections = [method.estimates_section(result), method.sampler_section(result)]
+    summary = result.summary()
+    sections = [method.estimates_section(result, summary), method.sampler_section(result, summary)]
     title = "Sampling report" if title is None else title
     return Document(title, subtitle, _alarms(result), sections, _approximate(result))
 

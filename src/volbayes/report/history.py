@@ -121,7 +121,7 @@ def volatility_section(fit: FittedModel, terms: Terms, forecast: bool) -> Sectio
     if "wide_probability" in table:
         rule = (
             "its return more likely came from the wide component of the model's shocks, which "
-            "stands for rare large moves, than from the calm one"
+            "stands for large moves, than from the calm one"
         )
     storms = (
         f"A {period} is called turbulent if {rule}. That holds for {turbulent.sum():,} of "

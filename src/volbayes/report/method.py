@@ -1,9 +1,11 @@
 """The sections on how the results were made: the model, the estimates and the sampler."""
 
+import math
 from collections.abc import Callable, Collection
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from volbayes.analysis.risk.regressors import column_names
@@ -138,55 +140,35 @@ def _rules(fit: FittedModel) -> str:
     return text
 
 
-def estimates_section(result: Result) -> Section:
-    fit = result if isinstance(result, FittedModel) else None
-    fixed = fit.prior.fixed if fit else {}
-    summary, kept = result.summary(), _worst(result, _MOST_LISTED)
-    rows = [
-        [name, number(mean, 4), "fixed", *[""] * 7]
-        if name in fixed
-        else [
-            name,
-            *(
-                number(x, like=min(10 * sd, max(abs(mean), sd)))
-                for x in (mean, sd, median, lower, upper)
-            ),
-            number(error, 1),
-            *(f"{size:,.0f}" if size >= 0 else "n/a" for size in (bulk, tail)),
-            number(r_hat, 4, like=1),
-        ]
-        for name, mean, sd, median, lower, upper, error, bulk, tail, r_hat in summary.loc[
-            kept
-        ].itertuples()
-    ]
-    header = ["Parameter", "Mean", "SD", "Median", "2.5%", "97.5%", "MC error"]
-    header += ["ESS bulk", "ESS tail", "R-hat"]
-    subject = (
-        "The posterior is what the model, the priors and the data together say of each parameter."
-        if fit
-        else "The table sums up the draws of each parameter."
+def estimates_section(result: Result, summary: pd.DataFrame) -> Section:
+    fixed, kept, rows = _fixed(result), _worst(result, _MOST_LISTED), []
+    for name, *values in summary.loc[kept, ["mean", "sd", "median", "lower", "upper"]].itertuples():
+        mean, sd = values[:2]
+        # Two digits of the sd, and three of the larger of it and the mean.
+        cells = [number(x, like=min(10 * sd, max(abs(mean), sd))) for x in values]
+        rows.append([name, *([f"{mean:g}", "fixed", "", "", ""] if name in fixed else cells)])
+    caption = (
+        "Estimates. SD is the standard deviation, and the last two columns bound a 95% "
+        f"interval.{_selection(kept, result.names)}"
     )
-    text = (
-        f"{subject} SD is the standard deviation, and the 2.5% and 97.5% points bound a 95% "
-        "interval. The Monte Carlo (MC) error is how far the mean would typically move under "
-        "another seed. ESS and R-hat judge the sampler, and are explained in the next section."
-    )
-    caption = f"Estimates.{_selection(kept, result.names)}"
-    table = Table(caption, header, rows, "n" + "r" * 9)
-    if fit:
+    table = Table(caption, ["Parameter", "Mean", "SD", "Median", "2.5%", "97.5%"], rows, "nrrrrr")
+    if isinstance(result, FittedModel):
+        text = (
+            "The posterior is what the model, the priors and the data together say of each "
+            f"parameter. {_learning(result)}"
+        )
         caption = "Posteriors (shaded) against their priors (dashed), on one scale of density."
-        chart = _each(fit, "Prior and posterior", partial(plot_prior_posterior, fit), caption)
-        return Section("Estimates", [text, table, _learning(fit), chart])
+        chart = _each(result, "Prior and posterior", partial(plot_prior_posterior, result), caption)
+        return Section("Estimates", [text, table, chart])
     caption = "The distribution of each parameter's draws."
     chart = _each(result, "Distribution", result.plot_histogram, caption)
     finding = " ".join(
-        f"{name} has a mean of {number(row['mean'])}, and lies between {number(row['lower'])} and "
-        f"{number(row['upper'])} with probability 95%."
-        for name, row in summary.iloc[:_MOST_SUMMED_UP].iterrows()
+        f"{name} has a mean of {mean}, and lies between {lower} and {upper} with probability 95%."
+        for name, mean, _, _, lower, upper in rows[:_MOST_SUMMED_UP]
     )
     if (rest := len(summary) - _MOST_SUMMED_UP) > 0:
         finding += f" The run has {counted(rest, 'more parameter')}."
-    return Section("Estimates", [text, table, chart], finding)
+    return Section("Estimates", [table, chart], finding)
 
 
 def _learning(fit: FittedModel) -> str:
@@ -208,7 +190,7 @@ def _learning(fit: FittedModel) -> str:
     )
 
 
-def sampler_section(result: Result) -> Section:
+def sampler_section(result: Result, summary: pd.DataFrame) -> Section:
     chains, length = result.shape
     method = str(result.statistics.get("method", "")) if result.sampler == "auto" else ""
     name, _, jumps = (method or result.sampler).partition(" with ")
@@ -242,24 +224,47 @@ def sampler_section(result: Result) -> Section:
         for key, value in result.statistics.items()
         if key not in ("method", "acceptance_rate")
     ]
+    tuning = "The sampler's tuning and checks, for specialists."
     traces = "Traces: each chain's draws in order. Chains that mix well overlap in a level band."
     memory = "Autocorrelations of the draws. The sooner they fall to zero, the higher the ESS."
     blocks: list[Block] = [
         f"{run} {approximation(result)}".strip(),
         judgement,
-        Table("The sampler's tuning and checks, for specialists.", ["Setting", "Value"], settings, "nn") if settings else "",
+        _diagnostics(result, summary),
         _each(result, "Trace", result.plot_trace, traces),
         _each(result, "Autocorrelation", result.plot_autocorrelation, memory),
+        Table(tuning, ["Setting", "Value"], settings, "nn") if settings else "",
     ]
-    finding = "The sampler did not converge, so none of these results can be relied on."
+    return Section("Sampler and convergence", blocks, _trust(result))
+
+
+def _trust(result: Result) -> str:
     if is_replication(result):
-        finding = "These draws replicate a published algorithm, and are not the posterior."
-    elif result.converged:
-        finding = (
-            f"The sampler converged: its {chains * length:,} draws are worth at least "
-            f"{result.diagnostics.ess_bulk.min():,.0f} independent ones."
-        )
-    return Section("Sampler and convergence", blocks, finding)
+        return "These draws replicate a published algorithm, and are not the posterior."
+    if not result.converged:
+        return "The sampler did not converge, so none of these results can be relied on."
+    return (
+        f"The sampler converged: its {math.prod(result.shape):,} draws are worth at least "
+        f"{result.diagnostics.ess_bulk.min():,.0f} independent ones."
+    )
+
+
+def _diagnostics(result: Result, summary: pd.DataFrame) -> Table:
+    kept = _worst(result, _MOST_LISTED, _fixed(result))
+    values = summary.loc[kept, ["mcse", "ess_bulk", "ess_tail", "r_hat"]]
+    rows = [
+        [name, number(error, 2), *(number(x, like=100) for x in sizes), number(r_hat, 4, like=1)]
+        for name, error, *sizes, r_hat in values.itertuples()
+    ]
+    caption = (
+        "Convergence by parameter. The Monte Carlo (MC) error is how far a mean typically lies "
+        "from the one that endless draws would give."
+    )
+    return Table(caption, ["Parameter", "MC error", "ESS bulk", "ESS tail", "R-hat"], rows, "nrrrr")
+
+
+def _fixed(result: Result) -> Collection[str]:
+    return result.prior.fixed if isinstance(result, FittedModel) else ()
 
 
 def _setting(value: float | str | list[float]) -> str:
@@ -271,7 +276,7 @@ def _setting(value: float | str | list[float]) -> str:
 
 
 def _each(result: Result, kind: str, plot: Callable[[list[str]], Figure], caption: str) -> Charts:
-    fixed = result.prior.fixed if isinstance(result, FittedModel) else {}
+    fixed = _fixed(result)
     names = _worst(result, _MOST_PLOTTED, fixed)
     figures = {f"{kind} of {name}": partial(plot, [name]) for name in names}
     free = [name for name in result.names if name not in fixed]

@@ -24,7 +24,7 @@ _SMALL_MARGINS = {"left": 0.26, "right": 0.96, "bottom": 0.25, "top": 0.85}
 _GREEK = {
     **{"mu": "μ", "phi": "φ", "theta": "θ", "omega": "ω", "alpha": "α", "beta": "β"},
     **{"alpha_pos": "α⁺", "alpha_neg": "α⁻", "gamma": "γ", "delta": "δ", "nu": "ν"},
-    **{"calm_prob": "ρ", "calm_ratio": "λ", "s2": "s²"},
+    **{"calm_prob": "ρ", "calm_ratio": "ℓ", "s2": "s²"},
 }
 
 

@@ -46,8 +46,7 @@ def report_fit(
 
     with atomic_path(_checked(path, title)) as temporary:
         ahead = _forecast(fit, forecast, n_jobs)
-        level = max(ahead.levels) if ahead else _LEVEL
-        tested = _backtest(fit, backtest, level, n_jobs, progress)
+        tested = backtest_of(fit, backtest, ahead, n_jobs, progress)
         with progress_bar(progress) as report, np.errstate(all="ignore"):
             text = page.render(contents.of_fit(fit, title, ahead, tested, report), report)
         temporary.write_bytes(text.encode())
@@ -71,7 +70,7 @@ def verdict_known() -> Iterator[None]:
         yield
 
 
-def _checked(path: str | PathLike[str], title: str | None = None) -> str | PathLike[str]:
+def _checked(path: str | PathLike[str], title: str | None) -> str | PathLike[str]:
     if not isinstance(title, str | None):
         raise DataError(f"title must be text, not {title!r}.")
     return require_page(path)
@@ -103,13 +102,14 @@ def _forecast(
     return given
 
 
-def _backtest(
+def backtest_of(
     fit: FittedModel,
     wanted: bool | int | backtesting.Backtest,
-    level: float,
+    forecast: forecasting.Forecast | None,
     n_jobs: int | None,
     progress: ProgressOption,
 ) -> backtesting.Backtest | None:
+    """Return the backtest that `report_fit`'s argument of that name asks for."""
     data, model = fit.data, fit.model
     if isinstance(wanted, backtesting.Backtest):
         if str(wanted.model) != str(model) or not np.array_equal(wanted.data.values, data.values):
@@ -128,7 +128,7 @@ def _backtest(
         replace(model, scale=None, initial_variance=first),
         fit.returns,
         min(_TEST_SIZE, len(data) // 2) if wanted is True else wanted,
-        level,
+        max(forecast.levels) if forecast else _LEVEL,
         seed=fit.seed,
         n_jobs=n_jobs,
         mean_x=mean_x,
