@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from scipy import stats
 
 import volbayes as vb
 from volbayes.mcmc.figures import extra_fonts, extremes
@@ -37,6 +38,12 @@ def test_a_flat_prior_is_drawn_at_its_height(fit):
     (axes,) = fit.plot_prior_posterior("calm_prob").axes
     # Each of 8 bins holds at least 125 effective draws, so its height is good to 9%.
     np.testing.assert_allclose(axes.lines[0].get_ydata(), 2, rtol=0.3)
+
+
+def test_a_normal_prior_fades_out():
+    nodes, curve = charts._rough_density(stats.norm.ppf((np.arange(2000) + 0.5) / 2000))
+    np.testing.assert_allclose(curve, stats.norm.pdf(nodes), atol=0.07)
+    assert curve[0] == curve[-1] == 0
 
 
 def test_uniform_pits_lie_on_the_line():

@@ -23,7 +23,7 @@ from volbayes.mcmc.result import _printable as printable
 INK, GREY, BLUE, RED = "#1f2933", "#8793a0", "#1f5f99", "#c2410c"
 # These stay apart for colour-blind readers.
 _CHAINS = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", RED, GREY)
-_FONT_SIZE, _DOTS_PER_INCH = 8.5, 130
+FONT_SIZE, _DOTS_PER_INCH = 8.5, 130
 WIDE, HALF = 7.4, 3.6
 """Widths in inches: the text of an A4 page, and one of two figures side by side."""
 _MAX_PANELS = 60
@@ -49,12 +49,12 @@ def styled(axes: Axes, x_label: str = "", y_label: str = "") -> Axes:
     """Give axes the common look."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set(color=GREY, linewidth=0.6)
-    axes.tick_params(labelsize=_FONT_SIZE, color=GREY, labelcolor=INK, width=0.6, length=2.5)
+    axes.tick_params(labelsize=FONT_SIZE, color=GREY, labelcolor=INK, width=0.6, length=2.5)
     axes.set_prop_cycle(color=_CHAINS)
     axes.locator_params(nbins=5)
     axes.ticklabel_format(scilimits=(-4, 6), useMathText=False)
     for axis, label in ((axes.xaxis, x_label), (axes.yaxis, y_label)):
-        axis.get_offset_text().set_fontsize(_FONT_SIZE)
+        axis.get_offset_text().set_fontsize(FONT_SIZE)
         write(axis.label, label)
     return axes
 
@@ -85,7 +85,7 @@ def legend(axes: Axes) -> None:
         bbox_to_anchor=(0, 1),
         ncols=2 if axes.figure.bbox.width <= HALF * axes.figure.dpi else 4,
         frameon=False,
-        fontsize=_FONT_SIZE,
+        fontsize=FONT_SIZE,
         labelcolor=INK,
         borderaxespad=0.1,
         borderpad=0.2,
@@ -102,7 +102,7 @@ def write(text: Text, words: str, most: int = 70) -> None:
     if (width := sum(1 + (east_asian_width(x) in "WF") for x in words)) > most:
         kept = most * len(words) // width // 2
         words = f"{words[:kept]}…{words[1 - kept :]}"
-    text.set(text=words, parse_math=False, usetex=False, fontsize=_FONT_SIZE, color=INK)
+    text.set(text=words, parse_math=False, usetex=False, fontsize=FONT_SIZE, color=INK)
     if fonts := extra_fonts(words):
         text.set_fontfamily([*text.get_fontfamily(), *fonts])
 

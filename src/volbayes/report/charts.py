@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from volbayes.arrays import Array, Mask
 from volbayes.mcmc.figures import (
     BLUE,
+    FONT_SIZE,
     GREY,
     HALF,
     INK,
@@ -36,6 +37,8 @@ MOST_MARKED = 300
 """More dots than this would hide the series."""
 _HALF_HEIGHT = 2.5
 _PRIOR_BINS = 8
+# A flat bin's median lies halfway in, give or take 0.04; one that rises from zero, 0.71 in.
+_FADING_DEPTHS = (0.6, 0.7)
 _QUANTILE_POINTS = 300
 
 
@@ -117,21 +120,29 @@ def prior_and_posterior(priors: dict[str, Array], posteriors: dict[str, Array]) 
     for axes, (name, draws) in zip(made, posteriors.items(), strict=True):
         heights, edges = histogram(draws)
         axes.stairs(heights, edges, fill=True, color=BLUE, alpha=0.55, label="posterior")
-        # Bins of equal mass give a steady height even where the prior has few draws.
-        cuts = np.unique(np.quantile(priors[name], np.linspace(0, 1, _PRIOR_BINS + 1)))
-        if len(cuts) > 1:
-            density = np.histogram(priors[name], cuts, density=True)[0]
-            nodes = [cuts[0], *(cuts[1:] + cuts[:-1]) / 2, cuts[-1]]
-            curve = np.pad(density, 1, "edge")
-            axes.plot(nodes, curve, "--", color=RED, linewidth=1.2, label="prior", zorder=3)
+        nodes, curve = _rough_density(priors[name])
+        axes.plot(nodes, curve, "--", color=RED, linewidth=1.2, label="prior", zorder=3)
         margin = 0.15 * np.ptp(edges)
         axes.set(xlim=(edges[0] - margin, edges[-1] + margin), yticks=[])
-        axes.set_ylim(-0.04 * heights.max(), 1.25 * heights.max())
+        top = max(heights.max(), min(curve.max(initial=0), 2 * heights.max()))
+        axes.set_ylim(-0.04 * top, 1.1 * top)
         axes.locator_params("x", nbins=3)
         axes.spines["left"].set_visible(False)
-    if len(made) > 1:
-        figure.legend(*made[0].get_legend_handles_labels(), loc="outside upper left", ncols=2)
+    keys = made[0].get_legend_handles_labels()
+    figure.legend(*keys, loc="outside upper left", ncols=2, frameon=False, fontsize=FONT_SIZE)
     return figure
+
+
+def _rough_density(draws: Array) -> tuple[Array, Array]:
+    """Return a curve through bins of equal mass, which is steady even where draws are few."""
+    points = np.quantile(draws, np.linspace(0, 1, 2 * _PRIOR_BINS + 1))
+    if not np.diff(points).all():
+        return np.empty(0), np.empty(0)
+    heights = 1 / (_PRIOR_BINS * np.diff(points[::2]))
+    # An end bin whose median lies far in holds a tail that fades out, and not a bound.
+    depths = (points[[1, -2]] - points[[0, -1]]) / (points[[2, -3]] - points[[0, -1]])
+    first, last = heights[[0, -1]] * np.interp(depths, _FADING_DEPTHS, [1, 0])
+    return np.array([points[0], *points[1::2], points[-1]]), np.array([first, *heights, last])
 
 
 def band(axes: Axes, places: Array, lower: Array, upper: Array) -> None:

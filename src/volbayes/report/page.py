@@ -70,6 +70,7 @@ def _shapes(figure: Figure, size: Size) -> Iterator[Figure]:
         figure.set_layout_engine(None)
         figure.set_size_inches(_SMALL)
         figure.subplots_adjust(**_SMALL_MARGINS)
+        figure.legends.clear()
         (panel,) = figure.axes
         panel.locator_params(nbins=3)
         write(panel.title, panel.get_title(), _SMALL_TITLE)
