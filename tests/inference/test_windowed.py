@@ -9,6 +9,7 @@ import pytest
 
 import volbayes as vb
 from validation import series
+from volbayes.inference import targets
 from volbayes.inference.windowed import measure_lead_in
 from volbayes.mcmc.minibatch import MinibatchGradient
 from volbayes.mcmc.modes import find_modes
@@ -146,6 +147,17 @@ def test_the_lead_in_follows_whatever_forgets_slowest():
 def test_settings_that_cannot_work_are_refused(model, settings, message):
     with pytest.raises(vb.DataError, match=message):
         model.fit(series.simulated(250, 6), settings, seed=1)
+
+
+def test_auto_recommends_sghmc_only_where_it_is_faster(monkeypatch):
+    def recommends(y, sampler="auto"):
+        return any("sghmc" in note for note in vb.Model().fit(y, sampler, seed=1).advice)
+
+    assert not recommends(series.simulated(1000, 1))
+    monkeypatch.setattr(targets, "_LONG_SERIES", 50_000)
+    assert recommends(long_series())
+    assert not recommends(long_series(), "sghmc")
+    assert not recommends(series.simulated(50_001, 1, beta=0.9199, omega=0.002))
 
 
 def test_threads_do_not_change_the_draws():

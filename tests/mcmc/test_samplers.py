@@ -14,7 +14,7 @@ from volbayes.mcmc.driver import run
 from volbayes.mcmc.latent import LatentTarget
 from volbayes.mcmc.metropolis import MetropolisChains
 
-SAMPLERS = ["auto", "hmc", "metropolis", "griddy-gibbs", "tempering"]
+SAMPLERS = ["auto", "hmc", "metropolis", "griddy-gibbs", "tempering", "sghmc"]
 # About a thousand errors are tested, and right samplers pass them all 99 times in 100.
 MAX_ERRORS = 4.5
 

@@ -5,7 +5,6 @@ from scipy import stats
 import volbayes as vb
 from tests import plain
 from volbayes.mcmc.diagnostics import mcse_mean
-from volbayes.mcmc.sghmc import SGHMC
 
 PARAMS = plain.TYPICAL | {"phi[1]": 0.4, "omega": 0.4, "beta[1]": 0.5}
 Y = vb.Model().simulate(PARAMS, 199, seed=1)
@@ -45,7 +44,8 @@ def test_a_subset_is_half_the_dates_run_as_if_consecutive():
 
 def test_the_printed_algorithm_is_labelled_and_misses_the_posterior():
     with pytest.warns(vb.ConvergenceWarning, match="replication"):
-        fit = MODEL.fit(Y, SGHMC.as_published(), ess=10, seed=1, draws=250)
+        fit = MODEL.fit(Y, vb.SGHMC.as_published(draws=250), ess=10, seed=1)
+    assert fit.shape == (4, 250)
     assert not fit.converged
     assert "replication" in fit.sampler
     assert (fit.draws["alpha_neg[1]"] + fit.draws["beta[1]"]).max() < 1
@@ -72,4 +72,4 @@ def test_our_sghmc_samples_the_published_model():
 )
 def test_the_printed_algorithm_refuses_what_it_cannot_run(model, y, message):
     with pytest.raises(vb.DataError, match=message):
-        model.fit(y, SGHMC.as_published(), seed=1)
+        model.fit(y, vb.SGHMC.as_published(), seed=1)

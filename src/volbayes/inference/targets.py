@@ -1,5 +1,7 @@
 """Builds the density that a model and its data define."""
 
+import numpy as np
+
 from volbayes.inference.latent import MixturePosterior
 from volbayes.inference.posterior import Posterior
 from volbayes.inference.subsets import SubsetPosterior
@@ -8,6 +10,11 @@ from volbayes.mcmc.result import Result
 from volbayes.models.observations import Observations
 from volbayes.models.shocks import NormalMixture
 from volbayes.models.specification import Specification
+
+# SGHMC's time hardly grows with the series, and from here it is a third of the exact sampler's.
+_LONG_SERIES = 200_000
+# It loses that lead where a bound, or a parameter that the data leave open, skews the posterior.
+_NEARLY_NORMAL = 0.35
 
 
 class _WindowedMixturePosterior(WindowedPosterior, MixturePosterior, SubsetPosterior):
@@ -23,4 +30,14 @@ def posterior_of(model: Specification, data: Observations, threads: int = 1) -> 
 
 def advice_on(target: Posterior, result: Result) -> tuple[str, ...]:
     """Return what the user could do to get the same result sooner."""
-    return ()
+    long = isinstance(target, WindowedPosterior) and target.observations >= _LONG_SERIES
+    if not (long and result.sampler == "auto" and result.converged):
+        return ()
+    points = target.prior.unconstrain(result.pooled())
+    skewness = np.mean(((points - points.mean(axis=0)) / points.std(axis=0)) ** 3, axis=0)
+    if np.abs(skewness).max() > _NEARLY_NORMAL:
+        return ()
+    return (
+        'On a series this long, sampler="sghmc" (--sampler sghmc) is several times faster on one '
+        "core. It is approximate, and checks its own bias.",
+    )

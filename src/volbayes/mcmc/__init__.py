@@ -9,12 +9,14 @@ from volbayes.mcmc.registry import SAMPLER_NAMES
 from volbayes.mcmc.result import Result
 from volbayes.mcmc.sampler import Sampler
 from volbayes.mcmc.sampling import sample
+from volbayes.mcmc.sghmc import SGHMC
 from volbayes.mcmc.target import Target
 from volbayes.mcmc.tempering import Tempering
 
 __all__ = [
     "HMC",
     "SAMPLER_NAMES",
+    "SGHMC",
     "Expectation",
     "Gibbs",
     "GriddyGibbs",

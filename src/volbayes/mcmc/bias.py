@@ -141,6 +141,8 @@ class BiasCheck:
         self._target, self._yardstick = target, yardstick
         self._sums = np.zeros((lanes, *yardstick.means.shape))
         self._steps = 0
+        shares = yardstick.means[1:].clip(0, 1)
+        self._sds = np.vstack([np.ones(shares.shape[1]), np.sqrt(shares * (1 - shares))])
 
     def add(self, draws: Array) -> None:
         """Take in draws of shape (lanes, steps, dimension)."""
@@ -161,25 +163,26 @@ class BiasCheck:
     def finding(self) -> str | None:
         """Return the clearest bias in words, if there is one beyond doubt and worth a mention."""
         gaps, errors = self._gaps()
-        shares = self._yardstick.means[1:].clip(0, 1)
-        sds = np.vstack([np.ones(gaps.shape[1]), np.sqrt(shares * (1 - shares))])
         normal = NormalDist().inv_cdf(1 - _FALSE_ALARMS / (2 * gaps.size))
         # Student's quantile to first order, since the errors come from a few dozen lanes.
         critical = normal + (normal**3 + normal) / (4 * (len(self._sums) - 1))
-        excess = np.abs(gaps) / np.maximum(critical * errors, _NEGLIGIBLE_BIAS * sds + 1e-12)
+        excess = np.abs(gaps) / np.maximum(critical * errors, _NEGLIGIBLE_BIAS * self._sds + 1e-12)
         feature, quantity = np.unravel_index(excess.argmax(), excess.shape)
         if excess[feature, quantity] <= 1:
             return None
         name, gap = self._target.names[quantity], gaps[feature, quantity]
         if not feature:
             return f"the mean of {name} is {abs(gap):.2f} sd too {'high' if gap > 0 else 'low'}"
-        share = shares[feature - 1, quantity]
+        share = self._yardstick.means[feature, quantity]
         return (
             f"{share + gap:.1%} of the draws of {name} lie {_REGIONS[feature - 1]}, "
             f"where {share:.1%} belong"
         )
 
     def _gaps(self) -> tuple[Array, Array]:
-        means = self._sums / max(self._steps, 1)
-        errors = np.sqrt(means.var(axis=0, ddof=1) / len(means) + self._yardstick.errors**2)
+        steps = max(self._steps, 1)
+        means = self._sums / steps
+        # A short run may have no draw in a tail, and so no scatter; independent draws set a floor.
+        scatter = np.maximum(means.var(axis=0, ddof=1), self._sds**2 / steps)
+        errors = np.sqrt(scatter / len(means) + self._yardstick.errors**2)
         return means.mean(axis=0) - self._yardstick.means, errors

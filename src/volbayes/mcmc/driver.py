@@ -63,6 +63,7 @@ def run(
     ess = require_count("ess", ess, 1, MAX_DRAWS)
     chains = require_count("chains", chains, 1, MAX_CHAINS)
     thin = require_count("thin", thin, 1, MAX_THIN)
+    draws = getattr(settings, "draws", None) if draws is None else draws
     if draws is not None:
         most = min(MAX_DRAWS, MAX_VALUES // len(target.names)) // chains
         draws = require_count("draws", draws, 1, most)

@@ -5,17 +5,26 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from volbayes.errors import DataError
-from volbayes.limits import require_count
+from volbayes.limits import MAX_OBSERVATIONS, require_count
 from volbayes.mcmc.density import Density, Function
 from volbayes.mcmc.driver import MAX_CHAINS, choose_seed, run
 from volbayes.mcmc.parameters import Constraint, Initial, Parameters, Selection, read_initial
 from volbayes.mcmc.registry import resolve
 from volbayes.mcmc.result import Result
+from volbayes.mcmc.rows import MinibatchFunction, RowDensity
 from volbayes.mcmc.sampler import Progress, Sampler, no_progress
 from volbayes.mcmc.settings import require_function
 
 # A sampler that is given one of these works in the user's own units.
-_SETTINGS_WITH_UNITS = ("proposal_sd", "step_size", "mass", "blocks", "propose")
+_SETTINGS_WITH_UNITS = (
+    "proposal_sd",
+    "step_size",
+    "mass",
+    "friction",
+    "noise_estimate",
+    "blocks",
+    "propose",
+)
 
 
 def sample(
@@ -29,6 +38,8 @@ def sample(
     names: Sequence[str] | None = None,
     constraints: Mapping[Selection, Constraint] | None = None,
     batch: bool = False,
+    minibatch_gradient: MinibatchFunction | None = None,
+    observations: int | None = None,
     draws: int | None = None,
     chains: int = 4,
     warmup: int | None = None,
@@ -54,6 +65,9 @@ def sample(
             "positive", "simplex" or (lower, upper). The Jacobians are added for you.
         batch: Whether the functions take a row for each of many points, and return a result for
             each, which is much faster.
+        minibatch_gradient: For SGHMC: takes one point and an array of row numbers, and returns
+            the log prior's gradient plus observations / len(rows) times those rows' own.
+        observations: How many rows there are to draw minibatches from.
         draws: Fixes the kept draws per chain, in place of the stopping rule.
         chains: How many chains are reported.
         warmup: Fixes the steps that each chain takes before its first kept draw.
@@ -61,9 +75,18 @@ def sample(
         progress: Called with the stage of the work and the fraction of it that is done.
     """
     settings, seed = resolve(sampler), choose_seed(seed)
-    for name, function in (("log_density", log_density), ("gradient", gradient)):
+    functions = {
+        "log_density": log_density,
+        "gradient": gradient,
+        "minibatch_gradient": minibatch_gradient,
+    }
+    for name, function in functions.items():
         if function is not None:
             require_function(name, function)
+    if (minibatch_gradient is None) != (observations is None):
+        raise DataError("minibatch_gradient and observations must be given together.")
+    if minibatch_gradient is not None and settings.name != "sghmc":
+        raise DataError('minibatch_gradient serves only sampler="sghmc"; choose that one.')
     rows, labels = read_initial(initial, names)
     if len(rows) not in (1, require_count("chains", chains, 1, MAX_CHAINS)):
         raise DataError(
@@ -72,10 +95,15 @@ def sample(
         )
     # Samplers probe far from the mass, where overflow is ordinary; NaN is caught by value.
     with np.errstate(all="ignore"):
-        target = Density(log_density, Parameters(labels, constraints), rows, gradient, batch)
+        density = log_density, Parameters(labels, constraints), rows, gradient, batch
+        if minibatch_gradient is None:
+            target = Density(*density)
+        else:
+            count = require_count("observations", observations, 2, MAX_OBSERVATIONS)
+            target = RowDensity(*density, minibatch_gradient, count)
         if all(getattr(settings, name, None) is None for name in _SETTINGS_WITH_UNITS):
             target.standardise()
-        if gradient is not None:
+        if target.has_gradient:
             target.check_gradient(np.random.default_rng(seed))
         return run(
             target,

@@ -36,6 +36,9 @@ _STEP = 0.25
 _MOST_NOISE = 0.1
 # The noise of drawing z is far larger, but also more even.
 _MOST_LATENT_NOISE = 0.6
+# Where noise makes the step this many times shorter than the density needs, batches grow until it
+# is half as bad, up to this size. That is the same arithmetic in fewer steps.
+_NOISE_HANDICAP, _LARGEST_GROWN_BATCH = 6.0, 32_768
 # The friction above the noise estimate, and a draw's duration, in units of the widest sd.
 _SPARE_FRICTION = 0.5
 _DURATION = 1.7
@@ -69,7 +72,9 @@ class TunedChains(SteppedChains):
         self.fixed_factor = None
         if settings.mass is not None:
             self.fixed_factor = inverse_mass_root(settings.mass, target.dimension)
-        self.retunes = 0
+        self.retunes, self.batch_size = 0, settings.batch_size
+        self.handicap = 1.0
+        """How many times longer the tuned step could be without the gradient's noise."""
         self.caution = 1.0
         """The tuned step and the lead-in's error are divided by this."""
         with np.errstate(all="ignore"):
@@ -122,7 +127,7 @@ class TunedChains(SteppedChains):
     def tune_window(self, window: Array) -> bool:
         self.spread, steady = refine_factor(self.spread, window)
         # Lanes that have left the normal approximation may need other batches.
-        if not self.yardstick.weighted:
+        if self._grow_batches() or not self.yardstick.weighted:
             self.choose_estimator()
         self._choose_dynamics(window.reshape(-1, self.dimension))
         return steady
@@ -194,7 +199,7 @@ class TunedChains(SteppedChains):
         """Split the data to suit the lanes' present points, in the less noisy of two forms."""
         target, settings = self.target, self.settings
         if isinstance(target, MinibatchTarget):
-            batches = target.minibatches(settings.batch_size, self.points, self.caution, self.rng)
+            batches = target.minibatches(self.batch_size, self.points, self.caution, self.rng)
             estimators = [
                 MinibatchGradient(form, self.anchor, self.anchor_gradient, settings.latent)
                 for form in filter(None, (batches, batches.centred(self.anchor)))
@@ -204,6 +209,16 @@ class TunedChains(SteppedChains):
             )
         else:
             self.estimator = ExactGradient(target)
+
+    def _grow_batches(self) -> bool:
+        """Return whether the batches are to be larger than they were."""
+        fixed = self.settings.batch_size or self.settings.latent
+        if fixed or self.handicap < _NOISE_HANDICAP or not isinstance(self.target, MinibatchTarget):
+            return False
+        size, rows = self.estimator.statistics()["batch_size"], self.target.observations
+        wanted = min(2 * size * self.handicap / _NOISE_HANDICAP, _LARGEST_GROWN_BATCH)
+        self.batch_size = int(max(math.ceil(rows / max(rows // wanted, 2)), size))
+        return self.batch_size > size
 
     def _choose_dynamics(self, points: Array) -> None:
         settings, factor = self.settings, self._factor
@@ -220,8 +235,9 @@ class TunedChains(SteppedChains):
                 room = min(room, float(np.linalg.eigvalsh(friction)[0]) / 2) or room
             # The gradient's covariance is the mean curvature, except where walls hold the mass.
             stiffest = max(_largest(curvature), 1 / widest**2)
-            step_size = 1 / max(math.sqrt(stiffest) / _STEP, _largest(variance) / (2 * room))
-            step_size /= self.caution
+            step_size = _STEP / math.sqrt(stiffest)
+            self.handicap = max(step_size * _largest(variance) / (2 * room), 1.0)
+            step_size /= self.handicap * self.caution
         if noise is None:
             noise = step_size / 2 * variance
         if friction is None:
@@ -234,7 +250,9 @@ class TunedChains(SteppedChains):
         closely = self.settings.step_size is not None or self.settings.latent
         count = _CLOSELY_MEASURED_POINTS if closely else _MEASURED_POINTS
         points = self.rng.permutation(points)[np.arange(count) % len(points)]
-        first, second = (self.estimator(points, self.rng)[1] @ self._factor for _ in range(2))
+        blocks = np.split(points, count // _MEASURED_POINTS)
+        estimates = [self.estimator(block, self.rng)[1] for block in blocks * 2]
+        first, second = np.split(np.concatenate(estimates) @ self._factor, 2)
         variance = _second_moments(first - second) / 2
         return _second_moments((first + second) / 2) - variance / 2, variance
 
