@@ -74,6 +74,11 @@ def test_a_halt_is_dropped_wherever_it_falls(halt):
     assert_sound(fit, y, 0.05)
 
 
+def test_laws_that_cannot_bear_coarse_rounding_refuse_it():
+    with pytest.raises(vb.DataError, match=r"too coarsely for StudentT\(\)"):
+        vb.Model(shocks=vb.StudentT()).fit(rounded(returns(2), 2.0))
+
+
 def test_pegs_are_refused():
     rng = np.random.default_rng(5)
     flicker = np.diff(rng.choice([0, 1, 2], 1000, p=[0.2, 0.6, 0.2])) * 0.005

@@ -134,6 +134,7 @@ class Specification:
         suitability.require_returns(data)
         data = treat_zeros(data)
         suitability.require_length(data, recursion)
+        suitability.require_bearable_rounding(data, recursion)
         suitability.require_usable_regressors(data, recursion)
         return data
 

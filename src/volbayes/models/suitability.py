@@ -69,6 +69,16 @@ def require_length(data: Observations, recursion: Recursion) -> None:
         )
 
 
+def require_bearable_rounding(data: Observations, recursion: Recursion) -> None:
+    """Refuse prices rounded so coarsely that this shock law would misjudge their volatility."""
+    share = 0.0 if data.noise is None else np.mean(data.values == 0)
+    if share > recursion.shocks.most_rounded_zeros:
+        raise DataError(
+            f"The prices are rounded too coarsely for {recursion.shocks} shocks: {share:.0%} of "
+            "the returns are exactly zero. Use NormalMixture() or Normal(), or a lower frequency."
+        )
+
+
 def require_usable_regressors(data: Observations, recursion: Recursion) -> None:
     """Refuse regressors that repeat the intercept or each other, or could make h negative."""
     for group in (data.mean_x, data.variance_x):

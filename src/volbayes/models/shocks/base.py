@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +17,9 @@ class Shocks(Component):
 
     `cdf`, `lower_mean` and `draw` take arrays only, and may use SciPy; the rest also compile.
     """
+
+    most_rounded_zeros: ClassVar[float] = 0.5
+    """The share of returns rounded to zero up to which `rounded_log_density` holds."""
 
     @abstractmethod
     def log_density(self, parameters: Parameters, residual: Value, variance: Value) -> Value:

@@ -53,6 +53,7 @@ class NormalMixture(Shocks):
 
     # Exact zero returns make the likelihood unbounded as calm_ratio goes to zero.
     ratio_floor: ClassVar[float] = 1e-6
+    most_rounded_zeros = 1.0
 
     @property
     def supports(self) -> dict[str, Bounds]:

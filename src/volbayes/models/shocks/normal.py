@@ -14,6 +14,8 @@ from volbayes.simd.special import log_gamma
 class Normal(Shocks):
     """z ~ N(0, 1)"""
 
+    most_rounded_zeros = 1.0
+
     @property
     def supports(self) -> dict[str, Bounds]:
         return {}
