@@ -124,3 +124,14 @@ def test_the_nightly_job_imports_nothing_heavy(saved):
         "print(*sys.modules.keys() & {'xarray', 'scipy.stats', 'matplotlib', 'arviz'})"
     )
     assert not subprocess.check_output([sys.executable, "-c", script], env=ENVIRONMENT).strip()
+
+
+def test_new_prices_must_reach_back_to_the_last_fitted_one(command, saved):
+    command(
+        "fit", "prices.csv", "--column", "fund", "--end", TABLE.index[-4].date(), "--save", saved
+    )
+    TABLE.iloc[-3:].to_csv("prices.csv")
+    done = command("update", saved, "prices.csv")
+    assert done.status == 2 and f"no return for {TABLE.index[-3].date()}" in done.err
+    TABLE.iloc[-4:].to_csv("prices.csv")
+    assert "Added 3" in command("update", saved, "prices.csv").err

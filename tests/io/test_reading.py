@@ -43,6 +43,7 @@ def test_the_account_of_what_was_read_is_plain_data():
     text = "Title\ndate,close\n2024-01-02,50.25\n2024-01-03,\n2024-01-04,50\n2024-01-04,50\n"
     returns = read_returns(io.StringIO(text + "2024-03-04,51.5\n"))
     assert json.loads(json.dumps(returns.attrs)) == {
+        "first_price": "2024-01-02",
         "description": "Read column 'close': 3 prices, giving 2 log returns in percent, 2024-01-02 "
         "to 2024-03-04, 3 rows skipped (1 empty, 1 repeated, 1 title or footer).",
         "notes": ["There is a gap of 60 days, from 2024-01-04 to 2024-03-04."],

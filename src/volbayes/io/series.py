@@ -57,6 +57,8 @@ def to_returns(
     if found.times is not None:
         span = f"{spell_date(found.times[0])} to {spell_date(found.times[-1])}"
         span += " UTC" if timeline.in_utc else ""
+        if kind == "prices":
+            facts["first_price"] = spell_date(found.times[0])  # An update must reach back to it.
     causes = {"empty": empty, "repeated": repeated, "title or footer": timeline.table.outside}
     skipped = f"{counted(sum(causes.values()), 'row')} skipped"
     if any(causes.values()):

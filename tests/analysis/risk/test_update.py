@@ -189,6 +189,7 @@ def test_a_dividend_is_no_revision_but_a_changed_price_is(returns, tmp_path, sou
         (lambda y: 100 * y.to_numpy()[:510], "another unit"),
         (lambda y: y.iloc[:50].shift(-900, freq="D"), "only adds later"),
         (lambda y: y.iloc[:510] + 0.03 * (y.index[:510] == y.index[7]), "revised"),
+        (lambda y: y.cumsum().iloc[500:510].diff(), "no return for 2016-12-05"),
         (lambda y: [3120.5], "another unit"),
         (lambda y: y.iloc[490:510].drop(y.index[499]), "lack its fitted return"),
         (lambda y: y.iloc[495:510].shift(freq="12h"), "was not fitted"),

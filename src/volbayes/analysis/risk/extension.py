@@ -78,6 +78,8 @@ def extended(
     else:
         new = replace(new, index=labels)
         overlap = _overlap_by_labels(old.index, labels)
+        if not overlap.first_new:
+            _require_first_return(old.index, y)
     _require_unrevised(old, new, overlap, tolerance)
     if overlap.first_new == len(new):
         return Extension(old, ())
@@ -157,6 +159,23 @@ def _overlap_by_labels(old: pd.Index, new: pd.Index) -> _Overlap:
                 f"The new data span {place_name(old, row)} but lack its fitted return. {_REFIT}"
             )
     return _Overlap(places[shared], shared, first_new)
+
+
+def _require_first_return(old: pd.Index, y: Returns) -> None:
+    """Prices that begin after the fit's last one have no return for their own first date."""
+    if not (isinstance(old, pd.DatetimeIndex) and isinstance(y, pd.Series)):
+        return
+    first = y.attrs.get("first_price")
+    if isinstance(y.index, pd.DatetimeIndex) and pd.isna(y.iloc[int(y.index.argmin())]):
+        first = y.index.min()
+    if first is None:
+        return
+    dates = pd.DatetimeIndex([first])
+    if (dates.tz is None) == (old.tz is None) and dates[0] > old[-1]:
+        raise DataError(
+            f"The new data have no return for {place_name(dates, 0)}, their first date. Begin the "
+            f"prices on {place_name(old, -1)}, the last date fitted, or earlier."
+        )
 
 
 def _overlap_by_values(old: Array, new: Array, tolerance: float | None) -> _Overlap:
