@@ -1,4 +1,6 @@
 import gzip
+import os
+import sys
 
 import numpy as np
 import pandas as pd
@@ -98,3 +100,9 @@ def test_a_fault_of_the_whole_source_is_raised_at_once(tmp_path):
         read_panel(tmp_path)
     with pytest.raises(DataError, match="Cannot read"):
         read_panel(tmp_path / "absent.csv")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_in_another_encoding_becomes_text(tmp_path):
+    WIDE["NAV"].to_csv(tmp_path / os.fsdecode("银行.csv".encode("gbk")))
+    assert read_panel(tmp_path).names == [r"\xd2\xf8\xd0\xd0"]

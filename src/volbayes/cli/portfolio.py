@@ -1,5 +1,131 @@
 """The command that fits many series."""
 
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from volbayes.analysis.portfolio.destination import Destination
+from volbayes.analysis.portfolio.run import named_rows
+from volbayes.api.portfolio import TEST_SIZE, Portfolio, fit_many
+from volbayes.cli.groups import with_groups
+from volbayes.cli.options import Json, Modelling, Reading, Sampling
+from volbayes.cli.output import finish, show, show_json, tell
+from volbayes.cli.saved import require_other
+from volbayes.errors import DataError
+from volbayes.io import read_panel, write_table
 
 commands = typer.Typer()
+
+
+@dataclass(frozen=True)
+class _Reading(Reading):
+    column: Annotated[
+        str | None, Option(metavar="NAME", help="Each series' column; by default the close.")
+    ] = None
+    ticker: Annotated[str | None, Option(hidden=True)] = None
+
+
+@dataclass(frozen=True)
+class _Sampling(Sampling):
+    n_jobs: Annotated[int | None, Option(help="Processes; by default one per core.")] = None
+
+
+@commands.command()
+@with_groups
+def batch(
+    source: Annotated[
+        str,
+        Argument(
+            metavar="SOURCE",
+            help="A wide table, a long table (ticker, date, price) or a folder of files.",
+        ),
+    ],
+    output: Annotated[
+        Path | None,
+        Option(
+            help="A folder for summary.csv, or a .csv or .parquet file; the same command then "
+            "resumes there. - for CSV on standard output."
+        ),
+    ] = None,
+    save_fits: Annotated[
+        bool, Option("--save-fits", help="Keep each fit, and update it when rows are added.")
+    ] = False,
+    horizon: Annotated[int, Option(help="How many steps the risk covers.")] = 1,
+    level: Annotated[
+        list[float] | None, Option(help="A confidence level; by default 0.99 and 0.975.")
+    ] = None,
+    backtest: Annotated[
+        bool, Option("--backtest", help="Backtest each series, at the first level.")
+    ] = False,
+    test_size: Annotated[
+        int | None, Option(help=f"Backtest this many returns; by default {TEST_SIZE}.")
+    ] = None,
+    window: Annotated[
+        int | None, Option(help="Train the backtest on this many; by default on all so far.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster, and not here.")
+    ] = None,
+    json: Json = False,
+    *,
+    reading: _Reading,
+    modelling: Modelling,
+    sampling: _Sampling,
+) -> None:
+    """Fit and forecast every series of a portfolio, into one table."""
+    piped = str(output) == "-"
+    if piped and json:
+        raise DataError("--json and --output - would both write to standard output; choose one.")
+    if output and not piped:
+        _require_apart(Path(source).expanduser(), Destination.of(output))
+    model = modelling.model()
+    portfolio = fit_many(
+        read_panel(source, **asdict(reading)),
+        model,
+        scheduler=scheduler,
+        horizon=horizon,
+        levels=level or (0.99, 0.975),
+        backtest=backtest if test_size is None else test_size,
+        window=window,
+        output=None if piped else output,
+        save_fits=save_fits,
+        **asdict(sampling),
+    )
+    if json:
+        show_json(_document(portfolio))
+    elif piped:
+        write_table(named_rows(portfolio.summary), sys.stdout)
+    else:
+        show(portfolio)
+    if json or piped:
+        tell("\n".join([portfolio.account(), *portfolio.reasons()]))
+    if portfolio.path:
+        tell(f"Wrote {portfolio.path}.")
+    elif not (json or piped):
+        tell("For the estimates and all other columns, give --output.")
+    finish(portfolio.converged)
+
+
+def _require_apart(source: Path, destination: Destination) -> None:
+    require_other(source, destination.table)
+    if source.is_dir() and source.resolve() == destination.table.parent.resolve():
+        raise DataError(
+            f"The next run would take a table in {str(source)!r} for a series. Choose another "
+            "folder for --output; one inside that folder will do."
+        )
+
+
+def _document(portfolio: Portfolio) -> dict[str, Any]:
+    return {
+        "converged": portfolio.converged,
+        "model": str(portfolio.plan.model),
+        "seed": portfolio.seed,
+        "counts": portfolio.counts,
+        "work": portfolio.work,
+        "output": portfolio.path,
+        "series": portfolio.summary.to_dict("index"),
+    }

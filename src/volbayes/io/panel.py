@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from os import PathLike
+from os import PathLike, fsencode
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -122,7 +122,9 @@ def _folder_readers(folder: Path, options: Options) -> Readers:
         suffixes = ", ".join(TABLE_SUFFIXES + PACKED_SUFFIXES)
         raise DataError(f"The folder {str(folder)!r} has no file that ends in {suffixes}.")
     counts = Counter(map(stem, paths))
+    names = (stem(path) if counts[stem(path)] == 1 else path.name for path in paths)
+    # An archive made in another locale leaves names that are no text, which no table could hold.
     return {
-        stem(path) if counts[stem(path)] == 1 else path.name: partial(read_series, path, options)
-        for path in paths
+        fsencode(name).decode(errors="backslashreplace"): partial(read_series, path, options)
+        for name, path in zip(names, paths, strict=True)
     }

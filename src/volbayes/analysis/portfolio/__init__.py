@@ -1,0 +1,1 @@
+"""Many series under one model: on this machine or a cluster, resumable, in one table."""

@@ -1,0 +1,114 @@
+"""Worker processes on this machine. They import no script, and end when their parent does."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager, suppress
+from multiprocessing import resource_tracker
+from typing import Any
+
+from volbayes.analysis.portfolio.engine import Engine, WorkerDiedError
+from volbayes.simd.threads import thread_count
+
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+_MOST_FAILED_STARTS = 3
+
+
+class LocalEngine(Engine):
+    """The caller is one of the workers, so the others' second of imports is not spent waiting."""
+
+    caller_works, retries = True, False
+
+    def __init__(self, n_jobs: int | None, series: int) -> None:
+        cores = min(thread_count(n_jobs), series)
+        if n_jobs in (None, -1) and cores > 1:
+            from joblib import cpu_count
+
+            cores = min(cores, cpu_count())  # This knows a container's quota.
+        # A worker of somebody else's pool may have no children.
+        self._helpers = 0 if multiprocessing.current_process().daemon else cores - 1
+        self._pool: Any = None
+        self._pending: set[Future[Any]] = set()
+        self._failed_starts = 0
+
+    def slots(self) -> int:
+        if not self._helpers:
+            return 0
+        if self._pool is None:
+            self._start()
+        if not self._ready.done():
+            return 0
+        if (error := self._ready.exception()) is None:
+            self._failed_starts = 0
+            return self._helpers
+        self._failed_starts += 1
+        if self._failed_starts == _MOST_FAILED_STARTS:
+            raise RuntimeError("Worker processes do not start here; set n_jobs to 1.") from error
+        self.close()
+        return 0
+
+    def submit(self, call: Callable[[], Any]) -> Future[Any]:
+        try:
+            future: Future[Any] = self._pool.submit(call)
+        except BrokenExecutor as error:
+            future = Future()
+            future.set_exception(error)
+        self._pending.add(future)
+        return future
+
+    def result(self, future: Future[Any]) -> Any:
+        of_this_pool = future in self._pending
+        self._pending.discard(future)
+        if isinstance(future.exception(), BrokenExecutor):
+            if of_this_pool:
+                self.close()
+            raise WorkerDiedError
+        return future.result()
+
+    def close(self) -> None:
+        if self._pool is not None:
+            pool, self._pool, self._pending = self._pool, None, set()
+            pool.shutdown(kill_workers=True)
+            for end in self._lifeline:
+                end.close()
+
+    def _start(self) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        self._lifeline = multiprocessing.Pipe(duplex=False)
+        self._pool = ProcessPoolExecutor(
+            self._helpers, initializer=_follow_parent, initargs=self._lifeline[:1], env=_ONE_THREAD
+        )
+        with _interrupts_held():
+            self._ready: Future[int] = self._pool.submit(os.getpid)
+
+
+def _follow_parent(lifeline: Any) -> None:
+    """Leave Ctrl-C to the parent. Its end of the pipe closes however it dies."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Children inherit the mask, so Ctrl-C does not make them print tracebacks as they import."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # Its start would lift the mask.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
