@@ -140,7 +140,7 @@ def test_a_backtest_counts_its_own_exceptions_and_rejections(returns):
     finding = outlook.backtest_section(backtest, DAILY).finding
     rejected = (backtest.tests["p_value"].drop("basel_traffic_light") < 0.05).sum()
     assert f"risk {backtest.table['exception'].sum()} time" in finding
-    assert rejected and f". {rejected} of " in finding
+    assert rejected and f"tests, {rejected} reject" in finding
 
 
 def test_approximate_and_replicated_draws_say_so_at_the_top(fit):

@@ -27,7 +27,7 @@ FONT_SIZE, _DOTS_PER_INCH = 8.5, 130
 WIDE, HALF = 7.4, 3.6
 """Widths in inches: the text of an A4 page, and one of two figures side by side."""
 _MAX_PANELS = 60
-_TITLE_LETTERS = 30
+TITLE_LETTERS = 30
 # It has a box for every character, and a letter for none.
 _PLACEHOLDER_FONT = "Last Resort"
 
@@ -69,7 +69,7 @@ def panels(names: Collection[str], x_label: str, columns: int = 4) -> tuple[Figu
     for number, name in enumerate(names, 1):
         label = x_label if number > len(names) - columns else ""
         made.append(styled(figure.add_subplot(rows, columns, number), label))
-        write(made[-1].title, name, most=_TITLE_LETTERS)
+        write(made[-1].title, name, most=TITLE_LETTERS)
     return figure, made
 
 

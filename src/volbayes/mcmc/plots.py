@@ -1,11 +1,8 @@
 """Diagnostic plots. Each takes draws by name and returns a Matplotlib figure.
 
-The figures are made without pyplot, so they need no display and are freed like any object.
 However many draws there are, a figure holds only a few thousand points for each panel.
 """
 
-import io
-import math
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
@@ -14,14 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from volbayes.arrays import Array
-from volbayes.errors import DataError
+from volbayes.mcmc import figures
 from volbayes.mcmc.diagnostics import autocorrelation
 
 Draws = Mapping[str, Array]
 
-_MAX_PANELS, _MAX_PAIRED = 60, 12
-# About twice the pixels across a panel.
-_TRACE_BUCKETS = 600
+_MAX_PAIRED = 12
+# About the pixels across a panel, for each of four chains; more chains share them.
+_TRACE_STRETCHES = 4 * 500
 _SCATTER_POINTS = 2000
 _RANK_BINS = 20
 _DENSITY_NODES = 512
@@ -29,21 +26,13 @@ _DENSITY_NODES = 512
 _CLIPPED_TAIL = 0.0005
 
 
-class NotebookFigure(Figure):
-    """A figure that a notebook shows even though pyplot was never imported."""
-
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
-
-
 def trace(draws: Draws) -> Figure:
     """Each chain's path. Well-mixed chains overlap in one level band."""
-    figure, panels = _panels(draws, "draw", columns=2, width=5.5)
+    figure, panels = _panels(draws, "draw", columns=2)
     for axes, chains in panels:
         for chain in chains:
-            axes.plot(*_envelope(chain), linewidth=0.5, alpha=0.7)
+            shown = figures.extremes(chain, max(_TRACE_STRETCHES // max(len(chains), 4), 1))
+            axes.plot(shown, chain[shown], linewidth=0.4, alpha=0.7)
     return figure
 
 
@@ -58,7 +47,7 @@ def ranks(draws: Draws) -> Figure:
             places = ordered.searchsorted(chain) + ordered.searchsorted(chain, side="right")
             heights = np.histogram(places / (2 * ordered.size), edges, density=True)[0]
             axes.stairs(heights, edges, baseline=None)
-        axes.axhline(1, color="black", linestyle="--", linewidth=0.8)
+        axes.axhline(1, color=figures.INK, linestyle="--", linewidth=0.8)
         axes.set_ylim(0, max(2.0, axes.get_ylim()[1]))
     return figure
 
@@ -68,8 +57,9 @@ def autocorrelations(draws: Draws, max_lag: int) -> Figure:
     figure, panels = _panels(draws, "lag")
     for axes, chains in panels:
         correlations = autocorrelation(chains[None], max_lag)[0]
-        axes.stairs(correlations, np.arange(len(correlations) + 1) - 0.5, fill=True)
-        axes.axhline(0, color="black", linewidth=0.8)
+        edges = np.arange(len(correlations) + 1) - 0.5
+        axes.stairs(correlations, edges, fill=True, color=figures.BLUE)
+        axes.axhline(0, color=figures.INK, linewidth=0.8)
         axes.set_ylim(min(-0.1, correlations.min() - 0.05), 1.05)
     return figure
 
@@ -78,33 +68,33 @@ def histograms(draws: Draws, densities: Mapping[str, Callable[[Array], Array]]) 
     """Each marginal, under its given density or else a smooth estimate of it."""
     figure, panels = _panels(draws, "")
     for name, (axes, chains) in zip(draws, panels, strict=True):
-        heights, edges = _histogram(chains)
-        axes.stairs(heights, edges, fill=True, alpha=0.5)
+        heights, edges = histogram(chains)
+        axes.stairs(heights, edges, fill=True, color=figures.BLUE, alpha=0.5)
         if name in densities:
             nodes = np.linspace(edges[0], edges[-1], _DENSITY_NODES)
-            axes.plot(nodes, densities[name](nodes), color="black", linewidth=1.2)
+            axes.plot(nodes, densities[name](nodes), color=figures.INK, linewidth=1.2)
         elif chains.min() < chains.max():
-            axes.plot(*_smooth_density(chains), color="C0", linewidth=1.2)
+            axes.plot(*_smooth_density(chains), color=figures.BLUE, linewidth=1.2)
     return figure
 
 
 def pairs(draws: Draws) -> Figure:
     """Every pair of quantities, which shows ridges, funnels and separate modes."""
-    _require_few(draws, _MAX_PAIRED)
+    figures.require_few(draws, _MAX_PAIRED)
     count = len(draws)
     side = max(4.0, 1.6 * count)
-    figure = NotebookFigure(figsize=(side, side))
+    figure = figures.NotebookFigure(figsize=(side, side))
     margin = 0.9 / side
     grid = figure.add_gridspec(
         count, count, left=margin, bottom=margin, right=0.98, top=0.98, hspace=0.08, wspace=0.08
     )
-    marginals = [_histogram(chains) for chains in draws.values()]
+    marginals = [histogram(chains) for chains in draws.values()]
     shown = [chains.ravel()[:: 1 + chains.size // _SCATTER_POINTS] for chains in draws.values()]
     names = list(draws)
     for row, column in np.transpose(np.tril_indices(count)).tolist():
-        axes = figure.add_subplot(grid[row, column])
+        axes = figures.styled(figure.add_subplot(grid[row, column]))
         if row == column:
-            axes.stairs(*marginals[row], fill=True, alpha=0.6)
+            axes.stairs(*marginals[row], fill=True, color=figures.BLUE, alpha=0.6)
         else:
             axes.plot(shown[column], shown[row], ".", markersize=2, alpha=0.3, rasterized=True)
             axes.set_ylim(*marginals[row][1][[0, -1]])
@@ -114,47 +104,21 @@ def pairs(draws: Draws) -> Figure:
             (axes.yaxis, names[row], column == 0 < row),
         ):
             if on_edge:
-                axis.set_label_text(name, parse_math=False, usetex=False)
+                figures.write(axis.label, name, figures.TITLE_LETTERS)
                 axis.set_major_locator(MaxNLocator(3, prune="both"))
             else:
                 axis.set_ticks([])
     return figure
 
 
-def _require_few(draws: Draws, most: int) -> None:
-    if len(draws) > most:
-        raise DataError(f"This plot shows {most} quantities, not {len(draws)}. Choose with names=.")
-
-
 def _panels(
-    draws: Draws, x_label: str, columns: int = 4, width: float = 3.0
+    draws: Draws, x_label: str, columns: int = 4
 ) -> tuple[Figure, Iterator[tuple[Axes, Array]]]:
-    _require_few(draws, _MAX_PANELS)
-    rows = math.ceil(len(draws) / columns)
-    columns = math.ceil(len(draws) / rows)
-    figure = NotebookFigure(
-        figsize=(max(width * columns, 5.5), max(2.0 * rows, 3.0)), layout="constrained"
-    )
-    panels = [figure.add_subplot(rows, columns, index + 1) for index in range(len(draws))]
-    for axes, name in zip(panels, draws, strict=True):
-        axes.set_title(name, fontsize="medium", parse_math=False, usetex=False)
-        axes.locator_params(nbins=5)
-        axes.spines[["top", "right"]].set_visible(False)
-    for axes in panels[-columns:]:
-        axes.set_xlabel(x_label)
-    return figure, zip(panels, draws.values(), strict=True)
+    figure, made = figures.panels(draws, x_label, columns)
+    return figure, zip(made, draws.values(), strict=True)
 
 
-def _envelope(chain: Array) -> tuple[Array, Array]:
-    """Return the lowest and highest draw of each stretch: thinning would hide the excursions."""
-    if len(chain) <= 2 * _TRACE_BUCKETS:
-        return np.arange(len(chain), dtype=np.float64), chain
-    starts = np.arange(_TRACE_BUCKETS) * len(chain) // _TRACE_BUCKETS
-    extremes = np.stack([np.minimum.reduceat(chain, starts), np.maximum.reduceat(chain, starts)])
-    return starts.repeat(2).astype(np.float64), extremes.T.ravel()
-
-
-def _histogram(chains: Array, bins: int | None = None) -> tuple[Array, Array]:
+def histogram(chains: Array, bins: int | None = None) -> tuple[Array, Array]:
     """Return heights on the scale of a density, and the bins' edges."""
     bins = bins or min(max(round(2 * chains.size ** (1 / 3)), 10), 80)
     low, high = np.quantile(chains[np.isfinite(chains)], [_CLIPPED_TAIL, 1 - _CLIPPED_TAIL])
@@ -166,7 +130,7 @@ def _histogram(chains: Array, bins: int | None = None) -> tuple[Array, Array]:
 
 def _smooth_density(chains: Array) -> tuple[Array, Array]:
     """Blur a fine histogram, mirrored at its ends so that a bound does not pull the curve down."""
-    heights, edges = _histogram(chains, _DENSITY_NODES)
+    heights, edges = histogram(chains, _DENSITY_NODES)
     quartiles = np.quantile(chains, [0.25, 0.75])
     spread = min(chains.std(), (quartiles[1] - quartiles[0]) / 1.35)
     # Silverman's bandwidth, in bins, and never so wide as to merge distant modes.

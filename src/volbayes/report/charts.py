@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from volbayes.arrays import Array, Mask
+from volbayes.arrays import Array, Indices, Mask
 from volbayes.mcmc.figures import (
     BLUE,
     FONT_SIZE,
@@ -26,15 +26,15 @@ from volbayes.mcmc.figures import (
     styled,
     write,
 )
-from volbayes.mcmc.plots import _histogram as histogram
+from volbayes.mcmc.plots import histogram
 from volbayes.mcmc.result import _printable as printable
 from volbayes.models.observations import Observations
 from volbayes.report.wording import Terms, dates_of
 
 STRETCHES = 700
 """About the pixels across a wide chart."""
-MOST_MARKED = 300
-"""More dots than this would hide the series."""
+# More dots than this would hide the series.
+_MOST_MARKED = 300
 _HALF_HEIGHT = 2.5
 _PRIOR_BINS = 8
 # A flat bin's median lies halfway in, give or take 0.04; one that rises from zero, 0.71 in.
@@ -54,11 +54,9 @@ def volatility(conditional: pd.DataFrame, turbulent: Mask, terms: Terms) -> Figu
     )
     shown = extremes(returns, STRETCHES)
     above.plot(times[shown], returns[shown], color=GREY, linewidth=0.5, label="return")
-    if len(marked := np.flatnonzero(turbulent)):
-        label = f"turbulent {terms.period}"
-        if len(marked) > MOST_MARKED:
-            marked = marked[np.argsort(-np.abs(shocks[marked]))[:MOST_MARKED]]
-            label = f"the {MOST_MARKED} most turbulent"
+    if len(marked := worst(np.flatnonzero(turbulent), shocks)):
+        every = len(marked) == turbulent.sum()
+        label = f"turbulent {terms.period}" if every else f"the {len(marked)} most turbulent"
         above.plot(times[marked], returns[marked], "o", color=RED, markersize=2.4, label=label)
     shown = extremes(centre, STRETCHES)
     below.plot(times[shown], centre[shown], color=BLUE, linewidth=0.8, label="volatility")
@@ -143,6 +141,11 @@ def _rough_density(draws: Array) -> tuple[Array, Array]:
     depths = (points[[1, -2]] - points[[0, -1]]) / (points[[2, -3]] - points[[0, -1]])
     first, last = heights[[0, -1]] * np.interp(depths, _FADING_DEPTHS, [1, 0])
     return np.array([points[0], *points[1::2], points[-1]]), np.array([first, *heights, last])
+
+
+def worst(rows: Indices, values: Array) -> Indices:
+    """Return as many of the rows as can be marked, in order: those of the largest values."""
+    return np.sort(rows[np.argsort(-np.abs(values[rows]))[:_MOST_MARKED]])
 
 
 def band(axes: Axes, places: Array, lower: Array, upper: Array) -> None:

@@ -6,8 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from volbayes.analysis.risk.forecast import Forecast, level_name
-from volbayes.analysis.risk.position import unit_name
-from volbayes.models.observations import place_name
+from volbayes.mcmc.figures import BLUE, GREY, INK, RED, WIDE, legend, new_figure, styled
+from volbayes.report.charts import band
+from volbayes.report.wording import Terms, place
 
 _COVERAGES = (0.98, 0.9, 0.5)
 # Enough paths for smooth edges, within a bound on paths times steps.
@@ -18,19 +19,19 @@ _HISTORY_DRAWS = 100
 
 
 def fan_chart(forecast: Forecast) -> Figure:
-    figure = Figure(figsize=(8, 6), layout="constrained")
+    figure = new_figure(WIDE, 4.4)
     above, below = figure.subplots(2, sharex=True)
-    data = forecast.fit.data
+    data, terms = forecast.fit.data, Terms.of(forecast.fit.data)
+    styled(above, y_label=terms.label("summed return"))
+    styled(below, f"{terms.period}s after {place(data.index, -1)}", terms.label("volatility"))
     past = min(int(np.clip(_HISTORY_HORIZONS * len(forecast.table), *_HISTORY)), len(data) - 1)
     _draw_returns(above, forecast, past)
     _draw_volatility(below, forecast, past)
     for axes in (above, below):
-        axes.axvline(0, color="0.6", linewidth=0.8)
-        axes.legend(loc="best", fontsize="small", frameon=False)
-        axes.spines[["top", "right"]].set_visible(False)
-    above.set_title(f"Forecast, in {unit_name(data)}")
-    below.xaxis.set_major_locator(MaxNLocator(integer=True))
-    below.set_xlabel(f"periods after {place_name(data.index, -1)}", parse_math=False)
+        axes.axvline(0, color=GREY, linewidth=0.6)
+        axes.margins(x=0.01)
+        legend(axes)
+    below.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     return figure
 
 
@@ -43,15 +44,14 @@ def _draw_returns(axes: Axes, forecast: Forecast, past: int) -> None:
         outside = int((1 - coverage) / 2 * sums.shape[1])
         low, high, label = sums[:, outside], sums[:, -1 - outside], f"{coverage:.0%} of outcomes"
         axes.fill_between(
-            steps, low, high, alpha=0.16 * shade, linewidth=0, color="C0", label=label
+            steps, low, high, alpha=0.16 * shade, linewidth=0, color=BLUE, label=label
         )
     history = np.cumsum(forecast.fit.data.values[-past - 1 :])
-    axes.plot(np.arange(-past, 1), history - history[-1], color="0.2", linewidth=1)
+    axes.plot(np.arange(-past, 1), history - history[-1], color=INK, linewidth=1)
     if forecast.position.amount is None:
         name = level_name(max(forecast.levels))
         at_risk = [0.0, *-forecast.table[f"value_at_risk_{name}"]]
-        axes.plot(steps, at_risk, color="C3", linewidth=1.2, label=f"{name}% value at risk")
-    axes.set_ylabel("summed return")
+        axes.plot(steps, at_risk, color=RED, linewidth=1.2, label=f"{name}% value at risk")
 
 
 def _draw_volatility(axes: Axes, forecast: Forecast, past: int) -> None:
@@ -61,13 +61,12 @@ def _draw_volatility(axes: Axes, forecast: Forecast, past: int) -> None:
     state = likelihood.filter(vectors, stop=start).state
     variances = likelihood.filter(vectors, ("variance",), state=state, start=start).paths[0]
     history = forecast.future.volatility(variances.mean(axis=1))
-    steps = np.arange(len(table) + 1)
+    steps = np.arange(len(table) + 1.0)
     lower, upper, centre = (
         [history[-1], *table[name]]
         for name in ("volatility_lower", "volatility_upper", "volatility")
     )
-    axes.plot(np.arange(1 - len(history), 1), history, color="0.2", linewidth=1)
-    axes.fill_between(steps, lower, upper, alpha=0.25, linewidth=0, color="C0", label="95% band")
-    axes.plot(steps, centre, color="C0", linewidth=1.5, label="forecast")
-    axes.set_ylabel("volatility")
+    axes.plot(np.arange(1 - len(history), 1), history, color=INK, linewidth=1)
+    band(axes, steps, np.array(lower), np.array(upper))
+    axes.plot(steps, centre, color=BLUE, linewidth=1.5, label="forecast")
     axes.set_ylim(bottom=0)

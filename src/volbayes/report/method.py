@@ -211,7 +211,7 @@ def sampler_section(result: Result, summary: pd.DataFrame) -> Section:
         f"seed was {result.seed}."
     )
     if isinstance(rate := result.statistics.get("acceptance_rate"), float):
-        run += f" {rate:.0%} of proposals were accepted."
+        run += f" Of the proposals, {rate:.0%} were accepted."
     judgement = (
         "Successive draws are correlated, so the effective sample size (ESS) says how many "
         "independent ones they are worth, in the bulk and in the tails. R-hat compares the chains "

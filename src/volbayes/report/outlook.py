@@ -38,8 +38,7 @@ def forecast_section(forecast: Forecast, terms: Terms) -> Section:
     level = level_name(max(forecast.levels))
     in_money = forecast.position.amount is not None
     at_risk, shortfall = (table[f"{x}_{level}"] for x in ("value_at_risk", "expected_shortfall"))
-    like = max(abs(at_risk[1]), abs(shortfall[1]) / 2)
-    loss = partial(number if in_money else terms.amount, like=like)
+    loss = partial(number if in_money else terms.amount, like=shortfall[1])
 
     def outlook(step: int) -> str:
         if not math.isfinite(at_risk[step]):
@@ -144,7 +143,7 @@ def backtest_section(backtest: Backtest, terms: Terms) -> Section:
     verdict = f"None of {counted(len(judged), 'test')} rejects the forecasts at the 5% level."
     if failed:
         verdict = (
-            f"{len(failed)} of {counted(len(judged), 'test')} reject{'s' * (len(failed) == 1)} "
+            f"Of {counted(len(judged), 'test')}, {len(failed)} reject{'s' * (len(failed) == 1)} "
             "the forecasts at the 5% level."
         )
     record = (
