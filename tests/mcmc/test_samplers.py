@@ -219,6 +219,6 @@ class ScaleMixture(LatentTarget):
 @pytest.mark.parametrize("latent", [True, False])
 def test_griddy_gibbs_is_exact_on_a_coarse_grid_with_or_without_latent_variables(latent):
     target = ScaleMixture()
-    result = run(target, GriddyGibbs(grid_size=8, latent=latent), ess=10_000, seed=1)
+    result = run(target, GriddyGibbs(8, latent=latent, summed_out_every=None), ess=10_000, seed=1)
     assert Case(None, None, [], [stats.t(5)]).errors(result).max() < MAX_ERRORS
     assert bool(target.latent_draws) == latent

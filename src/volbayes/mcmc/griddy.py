@@ -37,9 +37,14 @@ class GriddyGibbs(LocalSampler):
     """Whether later coordinates follow the one that moves, by their regression on it."""
     latent: bool = True
     """Whether to draw a target's latent variables, or else leave them summed out."""
+    summed_out_every: int | None = 10
+    """One sweep in this many leaves them summed out even so. None gives the classical scheme,
+    which can need hundreds of sweeps for each effective draw."""
 
     def __post_init__(self) -> None:
         require_count("grid_size", self.grid_size, 8, 4096)
+        if self.summed_out_every is not None:
+            require_count("summed_out_every", self.summed_out_every, 2, 1_000_000)
 
     def lane_count(self, target: Target, setup: Setup) -> int:
         return lane_count(target, setup, self.grid_size)
@@ -64,6 +69,7 @@ class GriddyChains(LocalChains):
             StepSize(1.0, _MOVE_RATE, _WIDEST_SPACING) for _ in range(self.dimension)
         ]
         self.move_rates = np.zeros(self.dimension)
+        self.sweeps = 0
         self.node_lanes = np.arange(self.lanes).repeat(settings.grid_size)
 
     def set_factor(self, factor: Array) -> None:
@@ -75,15 +81,20 @@ class GriddyChains(LocalChains):
 
     def step(self) -> None:
         size, lanes = self.settings.grid_size, np.arange(self.lanes)
-        conditional = None
+        conditional, every = None, self.settings.summed_out_every
+        self.sweeps += 1
+        # The tuned spacings suit the usual sweep; an occasional summed-out one goes by the sds.
+        self.usual = True
         if self.settings.latent and isinstance(self.target, LatentTarget):
-            conditional = self.target.draw_latent(self.points, self.rng)
+            self.usual = every is None or self.sweeps % every > 0
+            if self.usual:
+                conditional = self.target.draw_latent(self.points, self.rng)
         places = self.rng.integers(size, size=(self.dimension, self.lanes))
         stretches = self.rng.uniform(0.5, 1.5, (self.dimension, self.lanes, 1))
         offsets: Array = (np.arange(size) - places[:, :, None]) * stretches
         mirrored = conditional is not None and self.rng.random() < _MIRRORED_SHARE
         for index, spacing in enumerate(self.step_sizes):
-            direction = spacing.value * self.factor[:, index]
+            direction = (spacing.value if self.usual else 1.0) * self.factor[:, index]
             grids = self.points[:, None, :] + offsets[index, :, :, None] * direction
             nodes = grids.reshape(-1, self.dimension)
             values = (
@@ -113,8 +124,9 @@ class GriddyChains(LocalChains):
         return np.asarray((sums > np.minimum(levels, np.nextafter(totals, 0))[:, None]).argmax(1))
 
     def tune_step(self) -> None:
-        for spacing, rate in zip(self.step_sizes, self.move_rates, strict=True):
-            spacing.update(rate)
+        if self.usual:
+            for spacing, rate in zip(self.step_sizes, self.move_rates, strict=True):
+                spacing.update(rate)
 
     def statistics(self) -> dict[str, float | str | list[float]]:
         spacings = np.abs(self.factor.diagonal()) * [spacing.value for spacing in self.step_sizes]
