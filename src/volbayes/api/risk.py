@@ -1,10 +1,7 @@
 """Forecasts, updates, backtests and saved fits."""
 
-from collections.abc import Callable
-from dataclasses import fields
-from functools import wraps
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING
 
 from volbayes.analysis.risk import backtest as backtesting
 from volbayes.analysis.risk import forecast as forecasting
@@ -12,6 +9,7 @@ from volbayes.analysis.risk import saving
 from volbayes.analysis.risk.export import to_arviz
 from volbayes.analysis.risk.fit import SequentialFit
 from volbayes.analysis.risk.update import update
+from volbayes.api.results import returning
 from volbayes.models.specification import Specification
 
 if TYPE_CHECKING:
@@ -20,9 +18,6 @@ if TYPE_CHECKING:
     from volbayes.api.model import Fit
 
 __all__ = ["Backtest", "Forecast", "load"]
-
-Arguments = ParamSpec("Arguments")
-Plottable = TypeVar("Plottable")
 
 
 class Forecast(forecasting.Forecast):
@@ -45,25 +40,12 @@ class Backtest(backtesting.Backtest):
         return backtest_chart(self)
 
 
-def _returning(
-    kind: type[Plottable], function: Callable[Arguments, Any]
-) -> Callable[Arguments, Plottable]:
-    """Give a result its `plot`, which lives in a layer above the function's."""
-
-    @wraps(function)
-    def method(*args: Arguments.args, **options: Arguments.kwargs) -> Plottable:
-        result = function(*args, **options)
-        return kind(**{field.name: getattr(result, field.name) for field in fields(result)})
-
-    return method
-
-
 class RiskModel(Specification):
-    backtest = _returning(Backtest, backtesting.backtest)
+    backtest = returning(Backtest, backtesting.backtest)
 
 
 class RiskFit(SequentialFit):
-    forecast = _returning(Forecast, forecasting.forecast)
+    forecast = returning(Forecast, forecasting.forecast)
     update = update
     save = saving.save
     to_arviz = to_arviz

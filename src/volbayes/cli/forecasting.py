@@ -4,19 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+import pandas as pd
 from typer import Argument, Option
 
+from volbayes.analysis.risk.regressors import column_names
 from volbayes.api.model import Fit
 from volbayes.api.risk import Forecast, load
 from volbayes.cli.options import Modelling, Reading, Regressing, Sampling
-from volbayes.cli.risk import _FOR_FORECASTS, _future_regressors
 from volbayes.cli.saved import given
 from volbayes.errors import DataError
+from volbayes.io import read_regressors
 from volbayes.io.netcdf import is_netcdf
 
 FitOrFile = Annotated[
     str, Argument(metavar="FILE", help="A saved fit, or prices or returns to fit first.")
 ]
+# These also serve the forecast itself; a saved fit has settled every other option.
+_FOR_FORECASTS = ("unit", "seed", "n_jobs", "progress")
 
 
 @dataclass(frozen=True)
@@ -65,3 +69,15 @@ def fit_or_load(
         for name in given(group).keys() - _FOR_FORECASTS:
             raise DataError(f"--{name.replace('_', '-')} does not apply to a saved fit.")
     return load(file), reading.unit
+
+
+def _future_regressors(fit: Fit, future: Path | None) -> list[pd.DataFrame | None]:
+    groups = [column_names(fit.data.mean_x), column_names(fit.data.variance_x)]
+    if future is None and any(groups):
+        raise DataError(
+            f"The model has regressors ({', '.join(groups[0] + groups[1])}), so it needs their "
+            "future values: give --future a table with a row for each step ahead."
+        )
+    if future is not None and not any(groups):
+        raise DataError("The model has no regressors, so --future does not apply.")
+    return [read_regressors(future, names) if future and names else None for names in groups]

@@ -10,16 +10,15 @@ from typer import Argument, Option
 
 from volbayes.analysis.risk.regressors import column_names
 from volbayes.analysis.risk.walk import DAILY_ESS
-from volbayes.api.model import Fit
 from volbayes.api.risk import Backtest, Forecast, load
 from volbayes.cli.fitting import fit_document
+from volbayes.cli.forecasting import FitOrFile, Forecasting, fit_or_load
 from volbayes.cli.groups import with_groups
 from volbayes.cli.options import File, Json, Modelling, Reading, Regressing, Sampling, Seed
 from volbayes.cli.output import finish, show, show_json, tell
-from volbayes.cli.saved import as_remembered, given, require_other, save_fit
+from volbayes.cli.saved import as_remembered, require_other, save_fit
 from volbayes.errors import DataError
-from volbayes.io import atomic_path, read_regressors, write_table
-from volbayes.io.netcdf import is_netcdf
+from volbayes.io import atomic_path, write_table
 from volbayes.models.observations import place_name
 
 commands = typer.Typer()
@@ -32,32 +31,13 @@ Threads = Annotated[int | None, Option(help="Threads; by default one per core.")
 Bar = Annotated[bool | None, Option(help="Show a bar; by default on a terminal.")]
 
 _PICTURES = (".png", ".svg", ".pdf")
-# These also serve the forecast itself; a saved fit has settled every other option.
-_FOR_FORECASTS = ("unit", "seed", "n_jobs", "progress")
 
 
 @commands.command()
 @with_groups
 def forecast(
-    file: Annotated[
-        str, Argument(metavar="FILE", help="A saved fit, or prices or returns to fit first.")
-    ],
-    horizon: Annotated[int, Option(help="How many steps ahead.")] = 10,
-    level: Annotated[
-        list[float] | None, Option(help="A confidence level; by default 0.99 and 0.975.")
-    ] = None,
-    position: Annotated[
-        float | None, Option(help="Money held, negative for a short; losses are then in money.")
-    ] = None,
-    compounding: Annotated[
-        str | None, Option(metavar="log|simple", help="Of the returns, to value a position.")
-    ] = None,
-    future: Annotated[
-        Path | None, Option(help="A table of the regressors, with a row for each step ahead.")
-    ] = None,
-    simulations: Annotated[
-        int | None, Option(help="Paths; by default enough for an error under 1%.")
-    ] = None,
+    file: FitOrFile,
+    forecasting: Forecasting,
     output: Output = None,
     plot: Plot = None,
     json: Json = False,
@@ -69,27 +49,8 @@ def forecast(
 ) -> None:
     """Forecast volatility, value at risk and expected shortfall."""
     _check_outputs(file, output, plot, json)
-    if is_netcdf(file) or file.lower().endswith(".nc"):
-        fit, unit = load(file), reading.unit
-        for group in (reading, modelling, regressing, sampling):
-            for name in given(group).keys() - _FOR_FORECASTS:
-                raise DataError(f"--{name.replace('_', '-')} does not apply to a saved fit.")
-    else:
-        fit, unit = sampling.fit(modelling.model(), regressing.read(file, reading)), None
-    mean_x, variance_x = _future_regressors(fit, future)
-    result = fit.forecast(
-        horizon,
-        level or (0.99, 0.975),
-        sampling.seed,
-        position=position,
-        unit=unit,
-        compounding=compounding,
-        mean_x=mean_x,
-        variance_x=variance_x,
-        simulations=simulations,
-        n_jobs=sampling.n_jobs,
-        progress=sampling.progress,
-    )
+    fit, unit = fit_or_load(file, reading, modelling, regressing, sampling)
+    result = forecasting.forecast(fit, unit, sampling)
     # A file has no caption, so each row says when it was made and in what unit.
     dated = result.table.assign(made_on=result.table.attrs["made_on"], loss_unit=result.loss_unit)
     _deliver(result, dated, output, plot, json)
@@ -170,18 +131,6 @@ def backtest(
     table = result.table.rename_axis(str(result.table.index.name or "row"))
     _deliver(result, table, output, plot, json)
     finish(result.converged)
-
-
-def _future_regressors(fit: Fit, future: Path | None) -> list[pd.DataFrame | None]:
-    groups = [column_names(fit.data.mean_x), column_names(fit.data.variance_x)]
-    if future is None and any(groups):
-        raise DataError(
-            f"The model has regressors ({', '.join(groups[0] + groups[1])}), so it needs their "
-            "future values: give --future a table with a row for each step ahead."
-        )
-    if future is not None and not any(groups):
-        raise DataError("The model has no regressors, so --future does not apply.")
-    return [read_regressors(future, names) if future and names else None for names in groups]
 
 
 def _check_outputs(file: str, output: Path | None, plot: Path | None, json: bool) -> None:
