@@ -71,6 +71,16 @@ def test_worker_processes_give_the_same_bits_even_if_one_is_killed(monkeypatch):
     assert_same(shared.summary, alone.summary)
 
 
+def test_where_no_process_can_start_the_caller_works_alone(monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError("no semaphores")
+
+    monkeypatch.setattr("joblib.externals.loky.ProcessPoolExecutor", refuse)
+    monkeypatch.setattr("volbayes.analysis.portfolio.dispatch._POLL_SECONDS", 0.0)
+    with pytest.warns(UserWarning, match="one core works: no semaphores"):
+        assert vb.fit_many(FRAME.iloc[:, :4], n_jobs=2, seed=1).converged
+
+
 def dispatch(engine, work, count):
     def tasks():
         while waiting:

@@ -1,9 +1,11 @@
 """Worker processes on this machine. They import no script, and end when their parent does."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
@@ -17,6 +19,8 @@ _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
 _MOST_FAILED_STARTS = 3
+# Loading the kernels makes many lasting objects, and a fit leaves no cycles to collect.
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class LocalEngine(Engine):
@@ -34,23 +38,22 @@ class LocalEngine(Engine):
         self._helpers = 0 if multiprocessing.current_process().daemon else cores - 1
         self._pool: Any = None
         self._pending: set[Future[Any]] = set()
-        self._failed_starts = 0
+        self._failed_starts, self._has_worked = 0, False
 
     def slots(self) -> int:
         if not self._helpers:
             return 0
-        if self._pool is None:
-            self._start()
-        if not self._ready.done():
+        try:
+            if self._pool is None:
+                self._start()
+            if not self._ready.done():
+                return 0
+            self._ready.result()
+        except (BrokenExecutor, NotImplementedError, OSError) as error:
+            self._start_failed(error)
             return 0
-        if (error := self._ready.exception()) is None:
-            self._failed_starts = 0
-            return self._helpers
-        self._failed_starts += 1
-        if self._failed_starts == _MOST_FAILED_STARTS:
-            raise RuntimeError("Worker processes do not start here; set n_jobs to 1.") from error
-        self.close()
-        return 0
+        self._failed_starts, self._has_worked = 0, True
+        return self._helpers
 
     def submit(self, call: Callable[[], Any]) -> Future[Any]:
         try:
@@ -77,18 +80,29 @@ class LocalEngine(Engine):
             for end in self._lifeline:
                 end.close()
 
+    def _start_failed(self, error: Exception) -> None:
+        """Some sandboxes allow no processes or semaphores. There the caller works alone."""
+        self.close()
+        self._failed_starts += 1
+        if self._failed_starts < _MOST_FAILED_STARTS:
+            return
+        if self._has_worked:
+            raise RuntimeError(f"Worker processes no longer start: {error}") from error
+        self._helpers = 0
+        warnings.warn(f"Worker processes do not start, so one core works: {error}", stacklevel=1)
+
     def _start(self) -> None:
         from joblib.externals.loky import ProcessPoolExecutor
 
         self._lifeline = multiprocessing.Pipe(duplex=False)
         self._pool = ProcessPoolExecutor(
-            self._helpers, initializer=_follow_parent, initargs=self._lifeline[:1], env=_ONE_THREAD
+            self._helpers, initializer=_become_worker, initargs=self._lifeline[:1], env=_ONE_THREAD
         )
         with _interrupts_held():
             self._ready: Future[int] = self._pool.submit(os.getpid)
 
 
-def _follow_parent(lifeline: Any) -> None:
+def _become_worker(lifeline: Any) -> None:
     """Leave Ctrl-C to the parent. Its end of the pipe closes however it dies."""
 
     def watch() -> None:
@@ -96,6 +110,7 @@ def _follow_parent(lifeline: Any) -> None:
             lifeline.recv_bytes()
         os._exit(1)
 
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

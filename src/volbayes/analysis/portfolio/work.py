@@ -75,8 +75,9 @@ def _guarded(plan: Plan, task: Task, progress: Progress) -> Outcome:
         outcome = _analyse(plan, task, progress)
     except Exception as error:
         outcome = failure(task.position, error)
-    extent = {"first": place_name(index, 0), "last": place_name(index, -1)}
-    outcome.row.update(extent, observations=len(index), seed=task.seed)
+    dated = index.dtype.kind == "M"
+    first, last = (place_name(index, row) if dated else str(index[row]) for row in (0, -1))
+    outcome.row.update(first=first, last=last, observations=len(index), seed=task.seed)
     return outcome._replace(seconds=time.perf_counter() - started)
 
 
