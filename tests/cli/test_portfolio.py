@@ -76,6 +76,13 @@ def test_options_reach_every_series(batch, wide):
     assert (flat["status"], flat["nu"], flat["exceptions"]) == ("failed", None, None)
 
 
+def test_the_bar_goes_to_standard_error(batch, wide, monkeypatch):
+    monkeypatch.setattr("volbayes.progress._QUIET_SECONDS", 0.0)
+    done = batch(wide, "--progress", "--json")
+    assert "3 of 3 series" in done.err
+    assert json.loads(done.out)["converged"]
+
+
 def test_the_input_is_never_written_over(batch, wide, tmp_path):
     before = wide.read_bytes()
     for arguments, reason in (

@@ -54,7 +54,7 @@ def fit_many(
             or what `read_panel` gives. A missing value is a day on which that series had none.
         model: by default `Model()`.
         n_jobs: how many processes work, by default one per core. On a cluster, at most how many
-            of its threads are planned for.
+            of its threads do.
         scheduler: the address of a Dask scheduler, or a Dask client or cluster.
         horizon, levels: of the value at risk and the expected shortfall.
         backtest: how many of the last returns to backtest at the first level; True for 250.

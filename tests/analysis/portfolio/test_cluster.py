@@ -82,7 +82,7 @@ def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(client, tm
 
         for frame, action in ((FRAME, "fitted"), (TOMORROW, "updated")):
             options = {"frame": frame.iloc[:, :2], "seed": 1, "save_fits": True}
-            there = vb.fit_many(scheduler=client, output=tmp_path / "there", **options)
+            there = vb.fit_many(scheduler=client, n_jobs=1, output=tmp_path / "there", **options)
             here = vb.fit_many(n_jobs=1, output=tmp_path / "here", **options)
             assert there.work[action] == 2
             assert_same(there.summary, here.summary)

@@ -1,3 +1,4 @@
+import errno
 import shutil
 import sqlite3
 
@@ -220,6 +221,17 @@ def test_a_full_disk_stops_the_run_and_blames_no_series(run, monkeypatch):
     monkeypatch.setattr(ledger.Ledger, "record", record)
     with pytest.raises(vb.DataError, match=r"Cannot keep the results in .*disk is full"):
         run()
+
+
+def test_a_fit_that_could_not_be_saved_is_tried_again(run, monkeypatch):
+    def fsync(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", fsync)
+        with pytest.raises(vb.DataError, match="No space left"):
+            run(save_fits=True)
+    assert run(save_fits=True).converged
 
 
 def test_the_users_own_files_are_left_alone(run, tmp_path):

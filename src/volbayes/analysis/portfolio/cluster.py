@@ -31,6 +31,8 @@ class ClusterEngine(Engine):
     def __init__(self, scheduler: Any, n_jobs: int | None) -> None:
         """`scheduler` is an address, or a client or cluster object. `n_jobs` caps the slots."""
         self._most = None if n_jobs in (None, -1) else thread_count(n_jobs)
+        if self._most:
+            self.depth = 1  # A task that was meant to wait would take a further thread.
         self._client, self._owned, self._address = _connect(scheduler)
         self._executor = self._client.get_executor(pure=False)
         self._workers: dict[str, int] = {}

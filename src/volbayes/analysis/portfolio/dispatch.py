@@ -14,8 +14,8 @@ from volbayes.analysis.portfolio.work import Outcome, Task, failure
 # Long beside the cost of a message, and short enough to lose little to a kill.
 _CHUNK_SECONDS = 0.1
 _LARGEST_CHUNK = 32
-# A second chunk waits at each worker, so that none idles while its result travels.
-_CHUNKS_PER_SLOT = 2
+# Chunks shrink toward the end, to this share of a worker's part of what is left.
+_LAST_SHARE = 1 / 4
 _POLL_SECONDS = 0.02
 # A task that was lost is sent by itself; if lost again, with no other in flight; then given up.
 _LOSSES_TO_ISOLATE, _LOSSES_TO_GIVE_UP = 2, 3
@@ -95,7 +95,7 @@ class Dispatch:
             return
         slots = self.engine.slots()
         # Near the end, a waiting chunk would be one that another worker could have had.
-        while len(self._flying) < slots * (_CHUNKS_PER_SLOT if self.unseen() > slots else 1):
+        while len(self._flying) < slots * (self.engine.depth if self.unseen() > slots else 1):
             if not (chunk := self._next_chunk(slots)):
                 return
             self._flying[self.engine.submit(partial(self.work, chunk))] = chunk
@@ -108,6 +108,6 @@ class Dispatch:
             return []
         if self._lost:
             return [] if self._flying and isolated(self._lost[0]) else [self._lost.popleft()]
-        share = self.unseen() // (2 * _CHUNKS_PER_SLOT * (slots + 1))
+        share = int(_LAST_SHARE * self.unseen() / (slots + 1))
         size = min(int(_CHUNK_SECONDS / self._seconds), share, _LARGEST_CHUNK)
         return list(islice(self.tasks, max(size, 1)))

@@ -15,6 +15,8 @@ class Engine(ABC):
     """Whether the calling process fits series too."""
     retries: ClassVar[bool]
     """Whether a task that is reported lost has been tried on several workers already."""
+    depth = 2
+    """Tasks in flight per slot. With two, no worker idles while its result travels."""
 
     @abstractmethod
     def slots(self) -> int:

@@ -113,8 +113,6 @@ def open_ledger(destination: Destination) -> Iterator[Ledger]:
             ) from None
         raise DataError(f"Cannot keep the results in {folder!r}: {error}.") from error
     except OSError as error:
-        if error.filename is None and database:
-            raise
         raise DataError(f"Cannot write to {folder!r}: {error}.") from error
     finally:
         if database:

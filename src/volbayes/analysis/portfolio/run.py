@@ -67,7 +67,8 @@ def run_portfolio(
             ledger = stack.enter_context(open_ledger(destination))
             destination.claim()
             ledger.remember_seed(seed := choose_seed(ledger.seed if seed is None else seed))
-        run = _Run(members, plan, choose_seed(seed), destination, ledger, report)
+        has_bar = not callable(progress)
+        run = _Run(members, plan, choose_seed(seed), destination, ledger, report, has_bar)
         with working_conditions():
             Dispatch(engine, partial(work, plan), run.tasks(), run.unseen, run.deliver).run()
         summary = run.table()
@@ -97,6 +98,8 @@ class _Run:
     destination: Destination | None
     ledger: Ledger | None
     report: Progress
+    has_bar: bool
+    """A bar should appear during a slow series; a user's function is called once a row."""
     actions: Counter[str] = field(default_factory=Counter)
     _seen: int = 0
     _rows: dict[int, tuple[Any, ...]] = field(default_factory=dict)
@@ -131,6 +134,8 @@ class _Run:
                     fit = (facts, content) if content else None
                     self.ledger.record(self.members.keys[position], inputs, row, fit)
             self._finish(position, row, action)
+        if self.has_bar:
+            self._report()
         self._write_partial()
 
     def table(self) -> pd.DataFrame:
@@ -165,6 +170,9 @@ class _Run:
             row.get(name, "" if kind is str else None) for name, kind in self.plan.columns.items()
         )
         self.actions[action] += 1
+        self._report()
+
+    def _report(self) -> None:
         done, total = len(self._rows), len(self.members)
         self.report(f"{done:,} of {total:,} series", done / total)
 

@@ -56,9 +56,10 @@ class Outcome(NamedTuple):
 
 
 def failure(position: int, error: Exception) -> Outcome:
-    """A `DataError` would come again on the same data; any other may not."""
-    refused = isinstance(error, DataError)
-    reason = str(error) if refused else f"{type(error).__name__}: {error}"
+    """A refusal would come again on the same data. A crash, or a full disk, may not."""
+    foreseen = isinstance(error, DataError)
+    reason = str(error) if foreseen else f"{type(error).__name__}: {error}"
+    refused = foreseen and not isinstance(error.__cause__, OSError)
     row = {"status": "failed", "message": reason}
     return Outcome(position, row, "refused" if refused else "crashed")
 
