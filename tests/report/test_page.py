@@ -104,6 +104,12 @@ def test_draws_get_the_general_part_which_no_style_changes(tmp_path):
         assert Page(result.report(tmp_path / "styled.html", title="<b>")).source == page.source
 
 
+def test_draws_that_overflowed_still_get_a_page(tmp_path):
+    draws = np.append(np.arange(399.0), np.inf).reshape(4, 100)
+    result = Samples(draws={"a": draws}, sampler="hmc", seed=1)
+    assert "Do not rely on this report" in Page(result.report(tmp_path / "report.html")).text
+
+
 def test_the_backtest_knows_nothing_of_the_returns_that_it_forecasts(fit, returns):
     honest = vb.Model().backtest(returns, 5, seed=1)
     pd.testing.assert_frame_equal(writing.backtest_of(fit, 5, None, 1, False).table, honest.table)

@@ -73,7 +73,7 @@ def histograms(draws: Draws, densities: Mapping[str, Callable[[Array], Array]]) 
         if name in densities:
             nodes = np.linspace(edges[0], edges[-1], _DENSITY_NODES)
             axes.plot(nodes, densities[name](nodes), color=figures.INK, linewidth=1.2)
-        elif chains.min() < chains.max():
+        elif -np.inf < chains.min() < chains.max() < np.inf:
             axes.plot(*_smooth_density(chains), color=figures.BLUE, linewidth=1.2)
     return figure
 
