@@ -1,4 +1,6 @@
+import inspect
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -13,7 +15,6 @@ import pytest
 import volbayes as vb
 from tests.command import ENVIRONMENT
 from tests.report.reading import AWKWARD, Page
-from volbayes.api.presentation import Samples
 from volbayes.report import writing
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -96,7 +97,6 @@ def test_users_text_stays_text_and_an_unconverged_fit_says_so_first(returns, tmp
 @pytest.mark.filterwarnings("error")
 def test_draws_get_the_general_part_which_no_style_changes(tmp_path):
     result = vb.sample(lambda x: -x @ x / 2, [0.0], names=["沪深$x$"], seed=1)
-    result = Samples(draws=result.draws, sampler=result.sampler, seed=1)
     page = Page(result.report(tmp_path / "plain.html", title="<b>"))
     assert "b" not in page.tags and "沪深$x$" in page.drawn and result.verdict in page.text
     assert "volatility" not in page.text.lower() and "Autocorrelations of the draws" in page.text
@@ -104,9 +104,14 @@ def test_draws_get_the_general_part_which_no_style_changes(tmp_path):
         assert Page(result.report(tmp_path / "styled.html", title="<b>")).source == page.source
 
 
+def test_sample_keeps_its_signature_and_pickles():
+    assert "constraints" in inspect.signature(vb.sample).parameters
+    assert pickle.loads(pickle.dumps(vb.sample)) is vb.sample
+
+
 def test_draws_that_overflowed_still_get_a_page(tmp_path):
     draws = np.append(np.arange(399.0), np.inf).reshape(4, 100)
-    result = Samples(draws={"a": draws}, sampler="hmc", seed=1)
+    result = vb.Samples(draws={"a": draws}, sampler="hmc", seed=1)
     assert "Do not rely on this report" in Page(result.report(tmp_path / "report.html")).text
 
 

@@ -1,10 +1,12 @@
 """Plots, exports and the report."""
 
+from volbayes.api.results import returning
 from volbayes.inference.fit import FittedModel
+from volbayes.mcmc import sampling
 from volbayes.mcmc.result import Result
 from volbayes.report import exports, plots, writing
 
-__all__: list[str] = []
+__all__ = ["Samples", "sample"]
 
 
 class Exported(Result):
@@ -17,6 +19,11 @@ class Samples(Exported):
     """Draws from any density, with their summary, plots and report."""
 
     report = writing.report_draws
+
+
+sample = returning(Samples, sampling.sample)
+# Pickle finds a function by the module that it claims.
+sample.__module__ = __name__
 
 
 class PresentationFit(FittedModel, Exported):

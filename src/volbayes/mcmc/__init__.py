@@ -8,7 +8,7 @@ from volbayes.mcmc.metropolis import Metropolis
 from volbayes.mcmc.registry import SAMPLER_NAMES
 from volbayes.mcmc.result import Result
 from volbayes.mcmc.sampler import Sampler
-from volbayes.mcmc.sampling import sample
+from volbayes.mcmc.sampling import sample as sample  # The package exports one with a report.
 from volbayes.mcmc.sghmc import SGHMC
 from volbayes.mcmc.target import Target
 from volbayes.mcmc.tempering import Tempering
@@ -26,5 +26,4 @@ __all__ = [
     "Sampler",
     "Target",
     "Tempering",
-    "sample",
 ]

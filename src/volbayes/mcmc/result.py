@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
+from unicodedata import category
 
 import numpy as np
 import pandas as pd
@@ -210,8 +211,8 @@ class Result:
         return [self.verdict]
 
     def __repr__(self) -> str:
-        table = self.table().rename(index=_printable).to_string(max_rows=_MAX_PRINTED_ROWS)
-        above, below = (map(_printable, lines) for lines in (self.heading(), self.remarks()))
+        table = self.table().rename(index=printable).to_string(max_rows=_MAX_PRINTED_ROWS)
+        above, below = (map(printable, lines) for lines in (self.heading(), self.remarks()))
         return "\n".join([*above, "", table, "", *below])
 
     def _repr_html_(self) -> str:
@@ -225,6 +226,7 @@ class Result:
         )
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    # Python counts no space but the plain one as printable, though names hold wide and hard ones.
+    return "".join(x if x.isprintable() or category(x) == "Zs" else repr(x)[1:-1] for x in text)

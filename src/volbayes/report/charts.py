@@ -27,7 +27,7 @@ from volbayes.mcmc.figures import (
     write,
 )
 from volbayes.mcmc.plots import histogram
-from volbayes.mcmc.result import _printable as printable
+from volbayes.mcmc.result import printable
 from volbayes.models.observations import Observations
 from volbayes.report.wording import Terms, dates_of
 

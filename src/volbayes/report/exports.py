@@ -5,8 +5,7 @@ import re
 from os import PathLike
 
 from volbayes.io.writing import atomic_path, write_table
-from volbayes.mcmc.result import Result
-from volbayes.mcmc.result import _printable as printable
+from volbayes.mcmc.result import Result, printable
 
 Destination = str | PathLike[str] | None
 

@@ -13,7 +13,7 @@ from matplotlib import rc_context, style
 from matplotlib.figure import Figure
 
 from volbayes.mcmc.figures import HALF, legend, write
-from volbayes.mcmc.result import _printable as printable
+from volbayes.mcmc.result import printable
 from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.report.document import Charts, Document, Size
 from volbayes.version import __version__
