@@ -46,13 +46,16 @@ class Backtest(Printed):
     """Whether every day's posterior reached its effective sample size."""
     notes: tuple[str, ...]
     excesses: Array
+    doubts: Array
 
     @cached_property
     def tests(self) -> pd.DataFrame:
         """A row per test: its `statistic`, an exact or simulated `p_value`, and a `note`."""
         names = ("return", "value_at_risk", "expected_shortfall", "volatility", "pit")
         returns, at_risk, shortfall, sd, pit = (self.table[x].to_numpy() for x in names)
-        record = Record(self.level, -returns, at_risk, shortfall, sd, pit, self.excesses)
+        record = Record(
+            self.level, -returns, at_risk, shortfall, sd, pit, self.excesses, self.doubts
+        )
         return run_tests(record, np.random.default_rng([self.seed, 2]))
 
     @cached_property
@@ -116,7 +119,7 @@ def backtest(
     data, level, seed = observe(y, mean_x, variance_x), require_level(level), choose_seed(seed)
     ess, threads = require_count("ess", ess, 1, MAX_DRAWS // 2), thread_count(n_jobs)
     first = _first_forecast(model, data, test_size, window)
-    rows, doubtful, excesses = np.empty((test_size, len(_COLUMNS))), [], []
+    rows, doubtful, excesses, doubts = np.empty((test_size, len(_COLUMNS))), [], [], []
     uniforms = np.random.default_rng([seed, 0]).random(test_size)
     rng, position, usual = np.random.default_rng([seed, 1]), Position(), None
     with progress_bar(progress) as report:
@@ -134,6 +137,7 @@ def backtest(
                 doubtful.append(row)
             if number % -(-test_size // _SAMPLED_DAYS) == 0:
                 excesses.append(_excesses(following, level, rng))
+                doubts.append(following.doubts(risk.value_at_risk, _SAMPLED_LOSSES, rng))
     table = pd.DataFrame(rows, data.index[first:], _COLUMNS)
     table.insert(0, "return", data.values[first:])
     table.insert(3, "exception", -data.values[first:] > rows[:, 0])
@@ -160,6 +164,7 @@ def backtest(
         converged=not doubtful,
         notes=tuple(notes),
         excesses=np.concatenate(excesses),
+        doubts=np.concatenate(doubts, axis=1),
     )
 
 

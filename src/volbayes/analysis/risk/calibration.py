@@ -6,7 +6,7 @@ is exact, or the rank of the statistic among those of simulated backtests of a r
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -45,6 +45,9 @@ class Record:
     pit: Array
     excesses: Array
     """Forecast losses beyond the value at risk, in multiples of their mean."""
+    doubts: Array = field(default_factory=lambda: np.ones((2, 1)))
+    """Columns of the chance of an exception and its mean excess, under single posterior draws, as
+    multiples of the forecast's. An error in the parameters lasts, so a simulated run keeps one."""
 
     @cached_property
     def hits(self) -> Mask:
@@ -57,6 +60,13 @@ class Record:
     @property
     def chance(self) -> float:
         return 1 - self.level
+
+    def draw_doubts(self, runs: int, rng: np.random.Generator, count: int | None = None) -> Array:
+        """Return a column for each run; with `count`, for runs with that many exceptions."""
+        odds = np.maximum(self.doubts[0], _TIE)
+        logs = 0 * odds if count is None else count * np.log(odds) - odds * self.days * self.chance
+        weights = np.exp(logs - logs.max())
+        return rng.choice(self.doubts, runs, axis=1, p=weights / weights.sum())
 
 
 def run_tests(record: Record, rng: np.random.Generator) -> pd.DataFrame:
@@ -159,8 +169,10 @@ def acerbi_szekely(record: Record, rng: np.random.Generator) -> Outcome:
     sure = record.at_risk / record.shortfall
 
     def simulate(rows: int) -> Array:
-        runs, when = np.nonzero(rng.random((rows, days)) < record.chance)
-        shares = sure[when] + (1 - sure[when]) * rng.choice(record.excesses, len(when))
+        odds, depths = record.draw_doubts(rows, rng)
+        runs, when = np.nonzero(rng.random((rows, days)) < record.chance * odds[:, None])
+        excesses = depths[runs] * rng.choice(record.excesses, len(when))
+        shares = sure[when] + (1 - sure[when]) * excesses
         return np.bincount(runs, shares, rows) / expected
 
     observed = (record.losses / record.shortfall)[record.hits].sum() / expected
@@ -174,11 +186,14 @@ def mcneil_frey(record: Record, rng: np.random.Generator) -> Outcome:
     if count < 2:
         return _undefined(count, 2)
     scales = ((record.shortfall - record.at_risk) / record.volatility)[hits] / count
-    simulated = _in_blocks(
-        lambda rows: (rng.choice(record.excesses, (rows, count)) - 1) @ scales, count
-    )
+
+    def simulate(rows: int) -> Array:
+        depths = record.draw_doubts(rows, rng, count)[1, :, None]
+        means: Array = (depths * rng.choice(record.excesses, (rows, count)) - 1) @ scales
+        return means
+
     observed = ((record.losses - record.shortfall) / record.volatility)[hits].mean()
-    return _ranked(observed, simulated, "one-sided: exceptions too large")
+    return _ranked(observed, _in_blocks(simulate, count), "one-sided: exceptions too large")
 
 
 def uniformity(record: Record, rng: np.random.Generator) -> Outcome:

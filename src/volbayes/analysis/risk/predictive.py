@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from statistics import NormalDist
 from typing import NamedTuple
@@ -91,6 +91,17 @@ class Predictive:
         law = self._law.of(picks)
         return self.means[picks] + self._sds[picks] * law.shocks.draw(law.parameters, rng, (count,))
 
+    def doubts(self, at_risk: float, count: int, rng: np.random.Generator) -> Array:
+        """Return how likely, and how deep, a loss beyond `at_risk` is under single particles.
+
+        The two rows are multiples of the forecast's own chance and mean excess.
+        """
+        assert self.weights is not None
+        mass, _, depth = replace(self, weights=None)._tail(1.0, -at_risk)
+        picks = rng.choice(len(mass), count, p=self.weights)
+        chance, excess = mass[picks] / self._mix(mass), depth[picks] / self._mix(depth)
+        return np.array([chance, excess / np.maximum(chance, 1e-300)])
+
     def risk(self, level: float, position: Position, guess: float | None = None) -> Risk:
         """Return the risk at a level; `guess` is a likely value at risk, in the returns' unit."""
         side, chance, stale = position.side, 1 - level, self.stale
@@ -120,21 +131,21 @@ class Predictive:
 
     def _quantile(self, side: float, chance: Value, guess: float | None) -> tuple[Value, Value]:
         """Return the x with P(X <= x) = chance, and E max(x - X, 0)."""
-        means = side * self.means
-
-        def tail(x: Value) -> tuple[Value, Value, Value]:
-            gaps = x - means
-            below = self._law.below(side * gaps / self._sds)
-            mass = below.probability if side > 0 else 1 - below.probability
-            depth = gaps * mass - self._sds * below.mean
-            return self._mix(mass), self._mix(below.density / self._sds), self._mix(depth)
-
         centre, sd = side * self._moves[0], np.sqrt(self._moves[1])
         # By Cantelli's inequality, the quantile of any law lies between these.
         odds = np.sqrt((1 - chance) / chance)
         usual = centre + sd * NormalDist().inv_cdf(float(np.mean(chance)))
         start = usual if guess is None else -guess
+        tail = partial(self._tail, side)
         return _solve(tail, chance, start, centre - sd * odds, centre + sd / odds)
+
+    def _tail(self, side: float, x: Value) -> tuple[Value, Value, Value]:
+        """Return P(X <= x), the density at x, and E max(x - X, 0)."""
+        gaps = x - side * self.means
+        below = self._law.below(side * gaps / self._sds)
+        mass = below.probability if side > 0 else 1 - below.probability
+        depth = gaps * mass - self._sds * below.mean
+        return self._mix(mass), self._mix(below.density / self._sds), self._mix(depth)
 
     def _cdf(self, x: Value, side: float) -> Value:
         below = self._mix(self._law.cdf((side * x - self.means) / self._sds))

@@ -1,0 +1,42 @@
+"""How often each backtest rejects a right model, and a wrong one, at 5%.
+
+Usage: python -m validation.backtests [REPLICATIONS]
+
+Each replication forecasts 250 days after 500 of training. The wrong model has Gaussian shocks.
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+import volbayes as vb
+from validation import series
+
+SIZE = 0.05
+
+
+def replicate(model: vb.Model, seed: int) -> pd.Series:
+    backtest = model.backtest(series.simulated(750, 10_000 + seed), 250, seed=seed, n_jobs=1)
+    p_values = backtest.tests.p_value
+    rejected = (p_values <= SIZE).astype(float).where(p_values.notna())
+    rejected["days that are exceptions"] = backtest.table.exception.mean()
+    return rejected
+
+
+def main(replications: str = "1000") -> bool:
+    count = int(replications)
+    right, wrong = (
+        pd.DataFrame(Parallel(-1)(delayed(replicate)(model, seed) for seed in range(runs)))
+        for model, runs in ((vb.Model(), count), (vb.Model(shocks=vb.Normal()), count // 4))
+    )
+    print("| Share | Right model | Its standard error | Wrong model |\n|---|---|---|---|")
+    for name in right:
+        shares = (right[name].mean(), right[name].sem(), wrong[name].mean())
+        print(f"| {name} | {' | '.join(f'{x:.2%}' for x in shares)} |")
+    return bool((right.mean() < SIZE + 2.5 * np.sqrt(SIZE * (1 - SIZE) / right.count())).all())
+
+
+if __name__ == "__main__":
+    sys.exit(not main(*sys.argv[1:]))
