@@ -11,6 +11,9 @@ from volbayes.models.prior import Prior
 # Where priors or fixed values rule the usual starts out, each try looks this much further afield.
 _START_TRIES = 12
 _START_WIDENING = 0.4
+# Observations times points, at under a nanosecond each, and the bounds on the points.
+_STEPS_IN_A_MOMENT = 500_000_000
+_PATIENCE = (256, 8192)
 
 
 def nan_as_impossible(log_densities: Array) -> Array:
@@ -23,6 +26,7 @@ class Posterior(Target):
 
     has_gradient = True
     lanes = 32
+    tame = True
 
     def __init__(self, prior: Prior, likelihood: Likelihood | None) -> None:
         if not prior.dimension:
@@ -31,6 +35,8 @@ class Posterior(Target):
         self.likelihood = likelihood
         self.names = prior.names
         self.dimension = prior.dimension
+        rows = likelihood.table.shape[1] if likelihood else 1
+        self.patience = min(max(_STEPS_IN_A_MOMENT // rows, _PATIENCE[0]), _PATIENCE[1])
 
     def log_density(self, points: Array) -> Array:
         vectors, values = self.prior.constrain(points)

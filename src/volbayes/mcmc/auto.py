@@ -12,7 +12,6 @@ import numpy as np
 
 from volbayes.arrays import Array
 from volbayes.mcmc.crank_nicolson import CrankNicolson
-from volbayes.mcmc.density import Density
 from volbayes.mcmc.hmc import HMC
 from volbayes.mcmc.importance import USABLE_EFFICIENCY, Adaptation, Proposal
 from volbayes.mcmc.independence import HeldProposals
@@ -33,8 +32,6 @@ _SPIKE = 0.45
 _MAX_REFITS = 4
 # In a few dimensions a random walk loses little, and it assumes nothing about the shape.
 _MAX_WALK_DIMENSION = 8
-# A user's function may be slow, and only finished strides survive Ctrl-C.
-_PYTHON_STRIDE = 128
 
 
 @dataclass(frozen=True)
@@ -88,14 +85,12 @@ class _AutoChains(Chains):
         self._chains: Chains
         if independent and self._adaptation:
             adaptation = self._adaptation
-            # The models' priors keep their tails light; a user's density may have any.
-            if isinstance(target, Density):
+            if not target.tame:
                 log_integral = adaptation.trials[-1].log_typical_weight()
                 adaptation.proposal = cover_tails(
                     target, adaptation.proposal, log_integral, setup.rng
                 )
-                self.stride = _PYTHON_STRIDE
-            self._chains = HeldProposals(adaptation, setup, target.dimension)
+            self._chains = HeldProposals(adaptation, setup, target)
         else:
             sampler = _local_sampler(target)
             start = place(target, self._modes, sampler.lane_count(target, setup), setup)
@@ -103,9 +98,7 @@ class _AutoChains(Chains):
             proposal = self._adaptation.proposal if self._adaptation else None
             self._chains = _Jumping(local, sampler.name, proposal)
         self.lanes, self.warmup = self._chains.lanes, self._chains.warmup
-        self.efficiency = self._chains.efficiency
-        if hasattr(self._chains, "stride"):
-            self.stride = self._chains.stride
+        self.efficiency, self.stride = self._chains.efficiency, self._chains.stride
 
 
 def _local_sampler(target: Target) -> LocalSampler:

@@ -35,8 +35,6 @@ _MAX_GROWTH = 4.0
 _MAX_RETUNES = 8
 # Chains that disagree this much after a tenth of the budget will not agree by its end.
 _HOPELESS_R_HAT = 1.4
-# Draws between progress reports, unless the chains have a `stride` (in steps) of their own.
-_STRIDE_DRAWS = 8192
 
 
 def run(
@@ -55,9 +53,6 @@ def run(
 
     `draws` fixes the kept draws per chain instead. A result that has not converged comes with
     one `ConvergenceWarning`. Ctrl-C returns the draws so far.
-
-    Chains with slow steps should set `stride`, the most steps to ask of one `advance`: progress
-    is reported, and draws are safe from Ctrl-C, after each.
     """
     settings = resolve(sampler)
     ess = require_count("ess", ess, 1, MAX_DRAWS)
@@ -134,8 +129,8 @@ class _Record:
         return sum(piece.shape[2] for piece in self.pieces)
 
     def extend_to(self, goal: int) -> None:
-        lanes, done = self.running.lanes, self.steps
-        stride = max(1, getattr(self.running, "stride", _STRIDE_DRAWS // lanes) // self.thin)
+        done = self.steps
+        stride = max(1, self.running.stride // self.thin)
         block: list[Array] = []
         try:
             while done < goal:

@@ -30,9 +30,10 @@ _SPLIT_DISTANCE = 0.6
 _MAX_COMPONENTS = 8
 # An outpost gets a component of its own if a draw there would count for this many ordinary ones.
 _GUARDED_WEIGHT = 5.0
-_GUARD_SHARES = (0.01, 0.1)
+_GUARD_SHARES = (0.01, 0.08)
 _GUARD_FREEDOM = 8.0
-_MAX_GUARDS = 4
+_GUARD_INFLATION = 1.3
+_MAX_GUARDS = 5
 # The first trial has this many draws per dimension, and every other one after it doubles.
 _FIRST_DRAWS = 64
 _MAX_ROUNDS = 9
@@ -131,7 +132,6 @@ class Adaptation:
         outposts: Outposts | None = None,
     ) -> None:
         self._outposts = outposts
-        self._guards: list[tuple[Mode, float]] = []
         self._target = target
         self._rng = rng
         self._modes = len(modes)
@@ -194,33 +194,21 @@ class Adaptation:
             fitted = fitted.refitted(points, counts)
         self._fitted = fitted
         self.proposal = Proposal(self._defended(), warp)
-        if self._outposts and self._rounds % 2:
-            self._choose_guards(self._outposts, trial.log_typical_weight())
-        elif self._guards:
-            self._post(self._guards)
+        if self._outposts:
+            self._guard(self._outposts, trial.log_typical_weight())
 
-    def _choose_guards(self, outposts: Outposts, log_integral: float) -> None:
-        """Add a component at each outpost that the proposal would reach too seldom."""
-        self._guards = []
-        for _ in range(min(_MAX_GUARDS, len(outposts.points))):
-            log_weights = outposts.log_densities - self.proposal.log_density(outposts.points.T)
-            neglected = log_weights - log_integral > math.log(_GUARDED_WEIGHT)
-            if not neglected.any():
-                break
-            # Halfway between the most neglected outpost and the one with the most mass.
-            urgency = np.where(neglected, log_weights / 2 + outposts.log_densities, -np.inf)
-            local = outposts.approximation(int(urgency.argmax()))
-            log_mass = local.log_mass + len(local.point) / 2 * math.log(2 * math.pi) - log_integral
-            share = min(max(math.exp(min(log_mass, 0.0)), _GUARD_SHARES[0]), _GUARD_SHARES[1])
-            self._guards.append((local, share))
-            self._post(self._guards[-1:])
-
-    def _post(self, guards: Sequence[tuple[Mode, float]]) -> None:
-        modes, shares = zip(*guards, strict=True)
-        unwarped = _around(modes, np.array(shares), 1.0, _GUARD_FREEDOM)
-        warp = self.proposal.warp
-        added = _carried_over(unwarped, Warp.identity(self._target.dimension), warp)
-        self.proposal = Proposal(self.proposal.mixture.joined(added, sum(shares)), warp)
+    def _guard(self, outposts: Outposts, log_integral: float) -> None:
+        """Add components at the outposts that the proposal would reach too seldom."""
+        proposal, dimension = self.proposal, self._target.dimension
+        log_weights = outposts.log_densities - proposal.log_density(outposts.points.T)
+        neglected = log_weights - log_integral > math.log(_GUARDED_WEIGHT)
+        if guards := outposts.foremost(neglected, _MAX_GUARDS):
+            log_masses = np.array([guard.log_mass for guard in guards]) - log_integral
+            log_masses += dimension / 2 * math.log(2 * math.pi)
+            shares = np.clip(np.exp(np.minimum(log_masses, 0.0)), *_GUARD_SHARES)
+            unwarped = _around(guards, shares, _GUARD_INFLATION, _GUARD_FREEDOM)
+            added = _carried_over(unwarped, Warp.identity(dimension), proposal.warp)
+            self.proposal = Proposal(proposal.mixture.joined(added, shares.sum()), proposal.warp)
 
     def _defended(self) -> Mixture:
         fitted = self._fitted

@@ -13,6 +13,7 @@ import numpy as np
 from volbayes.arrays import Array
 from volbayes.mcmc.importance import Adaptation, Trial
 from volbayes.mcmc.sampler import Chains, Setup
+from volbayes.mcmc.target import Target
 
 # Ticks are this many mean weights apart, at least, and further where the weights are uneven.
 _CLOSEST_TICKS = 1.0
@@ -27,10 +28,11 @@ _LARGEST_TRIAL = 32_768
 class HeldProposals(Chains):
     """The lanes take turns at one stream of independent proposals, so they are independent."""
 
-    def __init__(self, adaptation: Adaptation, setup: Setup, dimension: int) -> None:
+    def __init__(self, adaptation: Adaptation, setup: Setup, target: Target) -> None:
         self._adaptation = adaptation
         self._rng = setup.rng
-        self.lanes = setup.chains
+        self.lanes, dimension = setup.chains, target.dimension
+        self.stride = max(target.patience // self.lanes, 1)
         self.warmup = _WARMUP_TICKS if setup.warmup is None else setup.warmup
         last = adaptation.trials[-1]
         self._spacing = max(

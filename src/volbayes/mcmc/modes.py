@@ -31,6 +31,12 @@ class Mode:
         """The log of the mass around the mode, up to a constant shared by all modes."""
         return self.log_density + 0.5 * float(np.linalg.slogdet(self.covariance)[1])
 
+    def squared_distances(self, points: Array) -> Array:
+        """Return how far each point lies from the mode, in standard deviations, squared."""
+        offsets = points - self.point
+        distances: Array = np.vecdot(offsets, np.linalg.solve(self.covariance, offsets.T).T)
+        return distances
+
 
 def hessian(target: Target, point: Array, steps: Array | float = _CURVATURE_STEP) -> Array:
     """Return the log density's second derivatives, by central differences of its gradient.
@@ -135,9 +141,7 @@ def find_modes(
         lane = np.argmax(np.where(open_lanes, values, -np.inf))
         mode = Mode(points[lane], float(values[lane]), laplace_covariance(target, points[lane]))
         modes.append(mode)
-        offsets = points - mode.point
-        distances = np.vecdot(offsets, np.linalg.solve(mode.covariance, offsets.T).T)
-        open_lanes &= distances > _SAME_MODE_DISTANCE**2
+        open_lanes &= mode.squared_distances(points) > _SAME_MODE_DISTANCE**2
     masses = np.array([mode.log_mass for mode in modes])
     return [
         modes[i] for i in np.argsort(-masses) if masses[i] > masses.max() - _NEGLIGIBLE_LOG_MASS

@@ -6,7 +6,7 @@ variance. Random proposals seldom land there, and no diagnostic misses what was 
 
 import numpy as np
 
-from volbayes.arrays import Array
+from volbayes.arrays import Array, Mask
 from volbayes.mcmc.modes import Mode, climb, laplace_covariance
 from volbayes.mcmc.target import Target
 
@@ -14,8 +14,12 @@ from volbayes.mcmc.target import Target
 _STRIDE = 3.0
 _STAGES = 5
 _CLIMB_STEPS = 5
-# A profile is followed until it has fallen this far; the mass beyond is about 1e-4.
-_DEEPEST_FALL = 9.0
+# A profile is followed until it has fallen this far; a ridge often widens as it falls.
+_DEEPEST_FALL = 10.5
+# A point matters if its mass times its squared distance, its share of a variance, reaches this.
+_LEAST_IMPACT = 1e-3
+# A point this many sd from one that was already chosen is served by that one.
+_SERVED_DISTANCE = 2.0
 
 
 class Outposts:
@@ -41,8 +45,28 @@ class Outposts:
             points, moves, held = summits[alive], (summits - points)[alive], held[alive]
         self.points: Array = np.concatenate(found)
         self.log_densities: Array = np.concatenate(heights)
+        self._impacts = np.exp(self.log_densities - mode.log_density) * self._squared_distances()
 
-    def approximation(self, index: int) -> Mode:
+    def foremost(self, wanted: Mask, most: int) -> list[Mode]:
+        """Return Gaussians around those of the wanted points that bear most on the variances."""
+        chosen: list[Mode] = []
+        impacts = np.where(wanted, self._impacts, 0.0)
+        while len(chosen) < most and impacts.max(initial=0.0) > _LEAST_IMPACT:
+            chosen.append(self._approximation(int(impacts.argmax())))
+            impacts[chosen[-1].squared_distances(self.points) < _SERVED_DISTANCE**2] = 0.0
+        return chosen
+
+    def _squared_distances(self) -> Array:
+        """Return how many sd each point lies out in its most extreme reported quantity, squared."""
+        axes = np.linalg.cholesky(self._mode.covariance).T
+        around = self._mode.point + np.vstack([axes, -axes])
+        values = self._target.constrain(np.vstack([self._mode.point, around, self.points]))
+        squares = (values[1:] - values[0]) ** 2
+        variances = squares[: len(around)].sum(axis=0) / 2
+        distances: Array = (squares[len(around) :] / np.maximum(variances, 1e-300)).max(axis=1)
+        return distances
+
+    def _approximation(self, index: int) -> Mode:
         """Return a Gaussian for the mass around one point, reaching to about its neighbours."""
         if index not in self._approximations:
             local = laplace_covariance(self._target, self.points[index], self._steps)

@@ -42,6 +42,8 @@ class Chains(ABC):
     """The steps that each lane took before its first kept draw."""
     efficiency: float = 0.2
     """A first guess at the effective sample size per draw, which sizes the first block."""
+    stride: int
+    """The most steps to ask of one `advance`; after each, draws are safe from Ctrl-C."""
 
     @abstractmethod
     def advance(self, steps: int) -> Array:

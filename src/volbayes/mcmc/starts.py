@@ -35,9 +35,11 @@ def locate(target: Target, setup: Setup) -> list[Mode]:
         return []
     with np.errstate(all="ignore"):
         try:
-            starts = max(4, setup.chains, min(target.lanes, 16))
+            starts = max(4, setup.chains, min(target.lanes, 8 if target.dimension <= 8 else 16))
             found = find_modes(target, setup.rng, starts, setup.progress)
             modes = sorted((_trimmed(target, mode) for mode in found), key=lambda m: -m.log_mass)
+            if target.tame:
+                return modes
             guess = target.starting_points(1, setup.rng)
             height = float(target.log_density(guess)[0])
             at_guess = _trimmed(

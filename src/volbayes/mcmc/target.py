@@ -23,6 +23,10 @@ class Target(ABC):
     """Whether the gradient is analytic, and so costs about as much as the density."""
     lanes: int = 1
     """How many points a batch should hold before its cost grows in proportion."""
+    tame: bool = False
+    """Whether it is known to have light tails and no funnel, which samplers otherwise probe for."""
+    patience: int = 512
+    """How many points take a moment at most: progress is shown, and draws kept, this often."""
 
     @abstractmethod
     def log_density(self, points: Array) -> Array:

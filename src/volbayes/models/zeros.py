@@ -127,6 +127,6 @@ def _refuse_peg(data: Observations, zero: Mask, halted: Mask) -> None:
     if len(y) > _FROZEN_RETURNS and halted[-_FROZEN_RETURNS:].all():
         last_move = np.flatnonzero(~zero)[-1]
         raise DataError(
-            f"The price looks pegged or delisted: it has not moved in the {len(y) - 1 - last_move:,} "
+            f"The price looks pegged or delisted: it stood still for {len(y) - 1 - last_move:,} "
             f"periods since {place_name(data.index, last_move)}. End the series there."
         )
