@@ -188,5 +188,5 @@ class _Moves(Sampler):
             adaptation = Adaptation(target, modes, setup.rng, Outposts(target, modes[0]))
             adaptation.learn(Trial(points[usable].T, cloud.log_weights[usable]))
             if adaptation.improve(setup.ess, setup.progress) >= _SAFE_EFFICIENCY:
-                return HeldProposals(adaptation, setup, target.dimension)
+                return HeldProposals(adaptation, setup, target)
         return Auto().start(target, setup)
