@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCHMARKS ?= headline against_numpyro family risk portfolio sghmc any_density reading report features
+VALIDATIONS ?= calibration references family backtests
 
 .PHONY: demo test lint bench validate
 
@@ -15,6 +17,12 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+bench: $(VENV)/.installed-bench
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
+
+validate: $(VENV)/.installed-dev
+	for name in $(VALIDATIONS); do $(BIN)/python -m validation.$$name || exit; done
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -25,3 +33,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-bench: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install --quiet --editable '.[dev,bench]'
+	touch $@

@@ -17,7 +17,7 @@ LAYERS = [
     {"models", "mcmc", "io"},
     {"simd"},
     {"limits", "progress"},
-    {"arrays", "errors", "version"},
+    {"arrays", "errors", "text", "version"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
@@ -34,7 +34,7 @@ def imported_layers(path):
                 yield layer if layer in DEPTH else "__init__"
 
 
-@pytest.mark.parametrize("layer", DEPTH)
+@pytest.mark.parametrize("layer", sorted(DEPTH))
 def test_imports_point_down(layer):
     paths = [*ROOT.glob(f"{layer}.py"), *ROOT.glob(f"{layer}/**/*.py")]
     assert paths

@@ -11,11 +11,11 @@ import volbayes as vb
 from validation import series
 from volbayes.inference import targets
 from volbayes.inference.windowed import measure_lead_in
-from volbayes.mcmc.minibatch import MinibatchGradient
 from volbayes.mcmc.modes import find_modes
 from volbayes.mcmc.sampler import Setup
-from volbayes.mcmc.sghmc import SGHMC
-from volbayes.mcmc.sketch import locate_by_sketch
+from volbayes.mcmc.sghmc.minibatch import MinibatchGradient
+from volbayes.mcmc.sghmc.sampler import SGHMC
+from volbayes.mcmc.sghmc.sketch import locate_by_sketch
 from volbayes.models.observations import observe
 
 

@@ -4,15 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
+from volbayes.mcmc.auto.importance import Adaptation, Proposal, Trial
+from volbayes.mcmc.auto.independence import HeldProposals
+from volbayes.mcmc.auto.mixture import Mixture
+from volbayes.mcmc.auto.warp import Warp
 from volbayes.mcmc.diagnostics import mcse_mean
 from volbayes.mcmc.driver import run
-from volbayes.mcmc.importance import Adaptation, Proposal, Trial
-from volbayes.mcmc.independence import HeldProposals
-from volbayes.mcmc.mixture import Mixture
 from volbayes.mcmc.modes import Mode, find_modes, laplace_covariance
 from volbayes.mcmc.sampler import Setup
 from volbayes.mcmc.target import Target
-from volbayes.mcmc.warp import Warp
 
 
 class Density(Target):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from volbayes import ConvergenceWarning, DataError
-from volbayes.mcmc import Sampler, Target
 from volbayes.mcmc.diagnostics import Diagnostics
 from volbayes.mcmc.driver import run
-from volbayes.mcmc.sampler import Chains
+from volbayes.mcmc.sampler import Chains, Sampler
+from volbayes.mcmc.target import Target
 
 
 class Normal(Target):

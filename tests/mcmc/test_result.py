@@ -83,7 +83,7 @@ def test_a_result_survives_pickling(result):
 def test_sampling_loads_no_heavy_module_and_plots_need_no_pyplot():
     script = """
 import sys
-from volbayes.mcmc import sample
+from volbayes import sample
 result = sample(lambda x: -x @ x, [0.0], seed=1)
 print(result)
 assert not {"scipy.stats", "matplotlib", "arviz"} & set(sys.modules)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from volbayes import DataError
-from volbayes.mcmc import SGHMC, sample
+from volbayes import SGHMC, DataError, sample
 from volbayes.mcmc.diagnostics import mcse_mean
 
 COUNT = 1001

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from volbayes.mcmc import HMC, GriddyGibbs, Metropolis, sample
+from volbayes import HMC, GriddyGibbs, Metropolis, sample
 from volbayes.mcmc.crank_nicolson import CrankNicolson
 from volbayes.mcmc.diagnostics import mcse_mean
 from volbayes.mcmc.driver import run

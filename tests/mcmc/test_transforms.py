@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from volbayes.mcmc.parameters import Parameters
+from volbayes.mcmc.user.parameters import Parameters
 
 PARAMETERS = Parameters(
     tuple("abcdefgh"),

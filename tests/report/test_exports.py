@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.report.reading import AWKWARD
-from volbayes.api.presentation import Samples
+from volbayes.api.results import Samples
 
 NAMES = [*AWKWARD, "[1]", "*a* _b_ `c` ~~d~~", "[a](b) ![c](d)", "&amp;", "alpha_pos[1]"]
 

@@ -1,27 +1,76 @@
 """The model and its fit."""
 
-from volbayes.api.choice import ChoiceFit, ChoiceModel
-from volbayes.api.presentation import PresentationFit
-from volbayes.api.replication import ReplicationModel
-from volbayes.api.risk import RiskFit, RiskModel
+from os import PathLike
+from typing import Self
+
+from volbayes.analysis.choice import maximum_likelihood, news, predictive
+from volbayes.analysis.choice.residuals import residual_checks, residuals
+from volbayes.analysis.risk import saving
+from volbayes.analysis.risk.backtest import backtest
+from volbayes.analysis.risk.export import to_arviz
+from volbayes.analysis.risk.fit import SequentialFit
+from volbayes.analysis.risk.forecast import forecast
+from volbayes.analysis.risk.update import update
+from volbayes.api.results import Backtest, Exported, Forecast, returning
 from volbayes.inference.posterior import Posterior
 from volbayes.inference.targets import advice_on, posterior_of
 from volbayes.mcmc.driver import run
 from volbayes.mcmc.result import Result
 from volbayes.mcmc.sampler import Sampler
 from volbayes.models.observations import Regressors, Returns, observe
+from volbayes.models.published import PublishedAR, PublishedGJR, PublishedMixture
+from volbayes.models.specification import Specification
 from volbayes.progress import ProgressOption, progress_bar
+from volbayes.report import plots, writing
 from volbayes.simd.threads import thread_count
 
 
-class Fit(RiskFit, ChoiceFit, PresentationFit):
+class Fit(SequentialFit, Exported):
     """A model's posterior on one series."""
 
     model: "Model"
 
+    forecast = returning(Forecast, forecast)
+    update = update
+    save = saving.save
+    to_arviz = to_arviz
 
-class Model(RiskModel, ChoiceModel, ReplicationModel):
-    """A mean, a variance and a shock law; by default AR(1), GJR(1, 1) and a normal mixture."""
+    residuals = residuals
+    residual_checks = residual_checks
+    news_impact = news.news_impact
+    posterior_predictive = predictive.posterior_predictive
+
+    report = writing.report_fit
+    plot_volatility = plots.plot_volatility
+    plot_pacf = plots.plot_pacf
+    plot_clustering = plots.plot_clustering
+    plot_news_impact = plots.plot_news_impact
+    plot_residuals = plots.plot_residuals
+    plot_residual_clustering = plots.plot_residual_clustering
+    plot_prior_posterior = plots.plot_prior_posterior
+
+
+class Model(Specification):
+    """A mean, a variance and a shock law; by default AR(1), GJR(1, 1) and a normal mixture.
+
+    `priors` maps names to frozen SciPy distributions, or to numbers that fix them. One replaces
+    the default and its bounds; only the model's own constraints truncate it. `stationary=False`
+    drops the bound on persistence. `initial_variance` is "sample" (the first max(p, q) values of
+    h are the sample variance), a number to use in its place, "zero" (presample h and e are 0) or
+    "residual" (presample values are their sample means at the current parameters).
+    """
+
+    backtest = returning(Backtest, backtest)
+    mle = maximum_likelihood.mle
+    prior_predictive = predictive.prior_predictive
+
+    @classmethod
+    def as_published(cls) -> Self:
+        """Return the model of Wang (2022), with its priors, its constraint and its zero start.
+
+        Any sampler but `SGHMC.as_published()` gives this model's true posterior.
+        """
+        return cls(PublishedAR(1), PublishedGJR(1, 1), PublishedMixture(), initial_variance="zero")
 
     def fit(
         self,
@@ -90,3 +139,8 @@ class Model(RiskModel, ChoiceModel, ReplicationModel):
         """Sample with the likelihood switched off; the data only scale the default priors."""
         prior = self.prior(self.prepare(observe(y, mean_x, variance_x)))
         return run(Posterior(prior, None), "auto", ess=ess, seed=seed)
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Open a fit that `fit.save` wrote. It forecasts and updates as the original does."""
+    return saving.load(path, Fit, Model)

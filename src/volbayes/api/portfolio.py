@@ -17,8 +17,6 @@ from volbayes.mcmc.registry import resolve
 from volbayes.mcmc.sampler import Sampler
 from volbayes.progress import ProgressOption
 
-__all__ = ["Portfolio", "fit_many"]
-
 # A year of trading days, as the Basel traffic light counts.
 TEST_SIZE = 250
 

@@ -8,8 +8,8 @@ import pandas as pd
 from typer import Argument, Option
 
 from volbayes.analysis.risk.regressors import column_names
-from volbayes.api.model import Fit
-from volbayes.api.risk import Forecast, load
+from volbayes.api.model import Fit, load
+from volbayes.api.results import Forecast
 from volbayes.cli.options import Modelling, Reading, Regressing, Sampling
 from volbayes.cli.saved import given
 from volbayes.errors import DataError

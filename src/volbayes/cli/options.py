@@ -13,7 +13,7 @@ from volbayes.api.model import Fit, Model
 from volbayes.cli.output import tell
 from volbayes.errors import DataError
 from volbayes.io import read_regressors, read_returns
-from volbayes.mcmc import SAMPLER_NAMES
+from volbayes.mcmc.registry import SAMPLER_NAMES
 from volbayes.models.means import Mean
 from volbayes.models.notation import parse_component, parse_prior
 from volbayes.models.shocks import Shocks

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import typer
 
+from volbayes.text import printable
+
 BAD_INPUT = 2
 NOT_CONVERGED = 3
 
@@ -40,8 +42,7 @@ def finish(converged: bool) -> None:
 
 
 def _for_terminal(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    return "".join(x if x.isprintable() or x == "\n" else repr(x)[1:-1] for x in text)
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _plain(value: Any) -> Any:

@@ -9,8 +9,9 @@ import typer
 from typer import Argument, Option
 
 from volbayes.analysis.portfolio.destination import Destination
+from volbayes.analysis.portfolio.result import Portfolio
 from volbayes.analysis.portfolio.run import named_rows
-from volbayes.api.portfolio import TEST_SIZE, Portfolio, fit_many
+from volbayes.api.portfolio import TEST_SIZE, fit_many
 from volbayes.cli.groups import with_groups
 from volbayes.cli.options import Json, Modelling, Reading, Sampling
 from volbayes.cli.output import finish, show, show_json, tell

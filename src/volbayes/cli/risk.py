@@ -10,7 +10,8 @@ from typer import Argument, Option
 
 from volbayes.analysis.risk.regressors import column_names
 from volbayes.analysis.risk.walk import DAILY_ESS
-from volbayes.api.risk import Backtest, Forecast, load
+from volbayes.api.model import load
+from volbayes.api.results import Backtest, Forecast
 from volbayes.cli.fitting import fit_document
 from volbayes.cli.forecasting import FitOrFile, Forecasting, fit_or_load
 from volbayes.cli.groups import with_groups

@@ -9,7 +9,7 @@ from volbayes.arrays import Array, Mask
 from volbayes.errors import DataError
 from volbayes.inference.posterior import Posterior
 from volbayes.limits import require_count
-from volbayes.mcmc.published import Subsets, SubsetTarget
+from volbayes.mcmc.sghmc.published import Subsets, SubsetTarget
 from volbayes.models.likelihood import Likelihood
 from volbayes.models.placement import Default
 from volbayes.models.prior import Prior

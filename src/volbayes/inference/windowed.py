@@ -6,7 +6,7 @@ import numpy as np
 
 from volbayes.arrays import Array, Indices, Mask
 from volbayes.inference.posterior import Posterior
-from volbayes.mcmc.minibatch import Minibatches, MinibatchTarget
+from volbayes.mcmc.sghmc.minibatch import Minibatches, MinibatchTarget
 from volbayes.models.likelihood import Likelihood
 from volbayes.models.prior import Prior
 from volbayes.models.windows import Windows

@@ -18,7 +18,7 @@ from matplotlib.text import Text
 
 from volbayes.arrays import Array, Indices
 from volbayes.errors import DataError
-from volbayes.mcmc.result import printable
+from volbayes.text import printable
 
 INK, GREY, BLUE, RED = "#1f2933", "#8793a0", "#1f5f99", "#c2410c"
 # These stay apart for colour-blind readers.

@@ -8,14 +8,14 @@ import numpy as np
 
 from volbayes.arrays import Array, Indices
 from volbayes.errors import DataError
-from volbayes.mcmc.density import Density
 from volbayes.mcmc.local import LocalSampler
-from volbayes.mcmc.parameters import Selection, select
 from volbayes.mcmc.sampler import Chains, Sampler, Setup
 from volbayes.mcmc.settings import require_function
 from volbayes.mcmc.starts import lane_count, pull_in
 from volbayes.mcmc.stepping import SteppedChains
 from volbayes.mcmc.target import Target
+from volbayes.mcmc.user.density import Density
+from volbayes.mcmc.user.parameters import Selection, select
 
 Draw = Callable[[Array, np.random.Generator], Any]
 """Given all the parameters and a generator, returns new values for one block of them."""

@@ -1,4 +1,4 @@
-"""Finds a sampler by its name, importing only the one that is asked for."""
+"""Finds a sampler by its name. It imports late, as SGHMC runs the driver that asks here."""
 
 from importlib import import_module
 
@@ -6,8 +6,8 @@ from volbayes.errors import DataError
 from volbayes.mcmc.sampler import Sampler
 
 _LOCATIONS = {
-    "auto": ("auto", "Auto"),
-    "sghmc": ("sghmc", "SGHMC"),
+    "auto": ("auto.sampler", "Auto"),
+    "sghmc": ("sghmc.sampler", "SGHMC"),
     "hmc": ("hmc", "HMC"),
     "metropolis": ("metropolis", "Metropolis"),
     "griddy-gibbs": ("griddy", "GriddyGibbs"),

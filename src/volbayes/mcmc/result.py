@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
-from unicodedata import category
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,10 @@ from volbayes.errors import DataError
 from volbayes.limits import MAX_DRAWS, require_count
 from volbayes.mcmc.diagnostics import Diagnostics, autocorrelation, diagnose, ess_mean
 from volbayes.mcmc.expectation import Expectation, FunctionOfDraws, expectation
-from volbayes.mcmc.parameters import select
 from volbayes.mcmc.settings import require_function
+from volbayes.mcmc.user.parameters import select
 from volbayes.mcmc.verdict import acceptance_advice, findings
+from volbayes.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -224,9 +224,3 @@ class Result:
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{table}<p>{below}</p></div>'
         )
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would obey."""
-    # Python counts no space but the plain one as printable, though names hold wide and hard ones.
-    return "".join(x if x.isprintable() or category(x) == "Zs" else repr(x)[1:-1] for x in text)

@@ -36,14 +36,7 @@ InitialVariance = Literal["sample", "zero", "residual"] | float
 
 @dataclass(frozen=True)
 class Specification:
-    """Any mean, with any variance and any shock law.
-
-    `priors` maps names to frozen SciPy distributions, or to numbers that fix them. One replaces
-    the default and its bounds; only the model's own constraints truncate it. `stationary=False`
-    drops the bound on persistence. `initial_variance` is "sample" (the first max(p, q) values of
-    h are the sample variance), a number to use in its place, "zero" (presample h and e are 0) or
-    "residual" (presample values are their sample means at the current parameters).
-    """
+    """Any mean, with any variance and any shock law. `volbayes.Model` describes the options."""
 
     mean: Mean = field(default_factory=AR)
     variance: Variance = field(default_factory=GJR)

@@ -27,9 +27,9 @@ from volbayes.mcmc.figures import (
     write,
 )
 from volbayes.mcmc.plots import histogram
-from volbayes.mcmc.result import printable
 from volbayes.models.observations import Observations
 from volbayes.report.wording import Terms, dates_of
+from volbayes.text import printable
 
 STRETCHES = 700
 """About the pixels across a wide chart."""

@@ -5,7 +5,8 @@ import re
 from os import PathLike
 
 from volbayes.io.writing import atomic_path, write_table
-from volbayes.mcmc.result import Result, printable
+from volbayes.mcmc.result import Result
+from volbayes.text import printable
 
 Destination = str | PathLike[str] | None
 

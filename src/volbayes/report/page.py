@@ -13,9 +13,9 @@ from matplotlib import rc_context, style
 from matplotlib.figure import Figure
 
 from volbayes.mcmc.figures import HALF, legend, write
-from volbayes.mcmc.result import printable
 from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.report.document import Charts, Document, Size
+from volbayes.text import printable
 from volbayes.version import __version__
 
 _SMALL, _SMALL_TITLE = (1.8, 1.45), 22

@@ -11,8 +11,8 @@ from volbayes.analysis.choice.news import news_impact
 from volbayes.analysis.choice.residuals import residuals
 from volbayes.arrays import Mask
 from volbayes.inference.fit import FittedModel
-from volbayes.mcmc.parameters import select
 from volbayes.mcmc.result import Names
+from volbayes.mcmc.user.parameters import select
 from volbayes.report.wording import Terms
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from volbayes.inference.posterior import Posterior
-from volbayes.mcmc.importance import USABLE_EFFICIENCY, Adaptation, Trial
+from volbayes.mcmc.auto.importance import USABLE_EFFICIENCY, Adaptation, Trial
+from volbayes.mcmc.auto.outposts import Outposts
 from volbayes.mcmc.modes import find_modes
-from volbayes.mcmc.outposts import Outposts
 from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.mcmc.target import Target
 

@@ -19,11 +19,11 @@ from volbayes.errors import ConvergenceWarning
 from volbayes.inference.posterior import nan_as_impossible
 from volbayes.inference.targets import posterior_of
 from volbayes.limits import MAX_DRAWS
-from volbayes.mcmc.auto import Auto
+from volbayes.mcmc.auto.importance import Adaptation, Trial
+from volbayes.mcmc.auto.independence import HeldProposals
+from volbayes.mcmc.auto.outposts import Outposts
+from volbayes.mcmc.auto.sampler import Auto
 from volbayes.mcmc.driver import run
-from volbayes.mcmc.importance import Adaptation, Trial
-from volbayes.mcmc.independence import HeldProposals
-from volbayes.mcmc.outposts import Outposts
 from volbayes.mcmc.result import Result
 from volbayes.mcmc.sampler import Chains, Progress, Sampler, Setup, no_progress
 from volbayes.mcmc.starts import locate

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 
 import pandas as pd
 
+from volbayes.text import printable
+
 # More rows than this would scroll the heading off a screen.
 _MAX_ROWS = 40
 
@@ -17,7 +19,7 @@ class Printed(ABC):
 
     def __repr__(self) -> str:
         return "\n".join(
-            "".join(x if x.isprintable() else repr(x)[1:-1] for x in part)
+            printable(part)
             if isinstance(part, str)
             else f"\n{part.to_string(max_rows=_MAX_ROWS, float_format=_number)}\n"
             for part in self.sections()

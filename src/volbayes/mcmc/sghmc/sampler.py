@@ -12,14 +12,14 @@ import numpy as np
 
 from volbayes.errors import DataError
 from volbayes.limits import MAX_DRAWS, MAX_OBSERVATIONS, require_count
-from volbayes.mcmc.dynamics import Matrix, require_friction_above, require_matrix
 from volbayes.mcmc.sampler import Chains, Sampler, Setup
 from volbayes.mcmc.settings import require_between
-from volbayes.mcmc.sghmc_tuning import TunedChains
+from volbayes.mcmc.sghmc.dynamics import Matrix, require_friction_above, require_matrix
+from volbayes.mcmc.sghmc.tuning import TunedChains
 from volbayes.mcmc.target import Target
 
 if TYPE_CHECKING:
-    from volbayes.mcmc.published import PublishedSGHMC
+    from volbayes.mcmc.sghmc.published import PublishedSGHMC
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class SGHMC(Sampler):
     @staticmethod
     def as_published(**settings: Any) -> "PublishedSGHMC":
         """Return the algorithm as printed, which does not sample the posterior."""
-        from volbayes.mcmc.published import PublishedSGHMC
+        from volbayes.mcmc.sghmc.published import PublishedSGHMC
 
         return PublishedSGHMC(**settings)
 

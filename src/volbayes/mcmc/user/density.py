@@ -8,9 +8,9 @@ import numpy as np
 
 from volbayes.arrays import Array
 from volbayes.errors import DataError
-from volbayes.mcmc.parameters import Parameters
 from volbayes.mcmc.starts import pull_in
 from volbayes.mcmc.target import Target
+from volbayes.mcmc.user.parameters import Parameters
 
 Function = Callable[[Array], Any]
 

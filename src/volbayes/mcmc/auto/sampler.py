@@ -11,16 +11,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from volbayes.arrays import Array
+from volbayes.mcmc.auto.importance import USABLE_EFFICIENCY, Adaptation, Proposal
+from volbayes.mcmc.auto.independence import HeldProposals
+from volbayes.mcmc.auto.outposts import Outposts
+from volbayes.mcmc.auto.tails import cover_tails
 from volbayes.mcmc.crank_nicolson import CrankNicolson
 from volbayes.mcmc.hmc import HMC
-from volbayes.mcmc.importance import USABLE_EFFICIENCY, Adaptation, Proposal
-from volbayes.mcmc.independence import HeldProposals
 from volbayes.mcmc.local import LocalChains, LocalSampler
 from volbayes.mcmc.metropolis import Metropolis
-from volbayes.mcmc.outposts import Outposts
 from volbayes.mcmc.sampler import Chains, Sampler, Setup
 from volbayes.mcmc.starts import locate, place
-from volbayes.mcmc.tails import cover_tails
 from volbayes.mcmc.target import Target
 
 # Past this a mixture has too many parameters to learn from weighted draws.

@@ -7,10 +7,10 @@ import numpy as np
 
 from volbayes.arrays import Array, Indices, Mask
 from volbayes.errors import DataError
-from volbayes.mcmc.density import Density, Function
-from volbayes.mcmc.minibatch import Minibatches, MinibatchTarget
-from volbayes.mcmc.parameters import Parameters
+from volbayes.mcmc.sghmc.minibatch import Minibatches, MinibatchTarget
 from volbayes.mcmc.starts import pull_in
+from volbayes.mcmc.user.density import Density, Function
+from volbayes.mcmc.user.parameters import Parameters
 
 # A call costs about as much in Python as in arithmetic on this many rows.
 _BATCH_SIZE = 500

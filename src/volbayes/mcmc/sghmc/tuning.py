@@ -9,23 +9,23 @@ from volbayes.arrays import Array, Mask
 from volbayes.errors import DataError
 from volbayes.limits import require_count
 from volbayes.mcmc.adaptation import refine_factor, square_root
-from volbayes.mcmc.bias import BiasCheck, measure_density
-from volbayes.mcmc.dynamics import Dynamics, in_units, inverse_mass_root
 from volbayes.mcmc.latent import LatentTarget
-from volbayes.mcmc.minibatch import (
+from volbayes.mcmc.sampler import Setup
+from volbayes.mcmc.sghmc.bias import BiasCheck, measure_density
+from volbayes.mcmc.sghmc.dynamics import Dynamics, in_units, inverse_mass_root
+from volbayes.mcmc.sghmc.minibatch import (
     ExactGradient,
     GradientEstimator,
     MinibatchGradient,
     MinibatchTarget,
 )
-from volbayes.mcmc.sampler import Setup
-from volbayes.mcmc.sketch import locate_by_sketch
+from volbayes.mcmc.sghmc.sketch import locate_by_sketch
 from volbayes.mcmc.starts import place
 from volbayes.mcmc.stepping import SteppedChains
 from volbayes.mcmc.target import Target
 
 if TYPE_CHECKING:
-    from volbayes.mcmc.sghmc import SGHMC
+    from volbayes.mcmc.sghmc.sampler import SGHMC
 
 # The bias check takes its errors from the scatter of the lanes, so it needs this many.
 _FEWEST_LANES = 32

@@ -7,8 +7,8 @@ diagnostic misses what was never drawn. This looks there on purpose, a step furt
 import numpy as np
 
 from volbayes.arrays import Array
-from volbayes.mcmc.importance import Proposal, Trial
-from volbayes.mcmc.mixture import Mixture
+from volbayes.mcmc.auto.importance import Proposal, Trial
+from volbayes.mcmc.auto.mixture import Mixture
 from volbayes.mcmc.target import Target
 
 # Each round looks this many times further; five reach past all but 0.1% of a Cauchy law.

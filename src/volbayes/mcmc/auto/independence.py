@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from volbayes.arrays import Array
-from volbayes.mcmc.importance import Adaptation, Trial
+from volbayes.mcmc.auto.importance import Adaptation, Trial
 from volbayes.mcmc.sampler import Chains, Setup
 from volbayes.mcmc.target import Target
 

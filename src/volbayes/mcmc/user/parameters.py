@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from volbayes.arrays import Array, Indices, Mask
 from volbayes.errors import DataError
-from volbayes.mcmc.transforms import HalfLine, Interval, Simplex, Transform
+from volbayes.mcmc.user.transforms import HalfLine, Interval, Simplex, Transform
 
 MAX_PARAMETERS = 2000
 """Samplers keep a dense covariance, whose cost grows with the cube of this."""

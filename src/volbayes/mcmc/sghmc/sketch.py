@@ -3,9 +3,9 @@
 import numpy as np
 
 from volbayes.mcmc.adaptation import square_root
-from volbayes.mcmc.minibatch import MinibatchTarget
 from volbayes.mcmc.modes import Mode
 from volbayes.mcmc.sampler import Setup
+from volbayes.mcmc.sghmc.minibatch import MinibatchTarget
 from volbayes.mcmc.starts import locate
 from volbayes.mcmc.target import Target
 

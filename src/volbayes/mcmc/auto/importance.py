@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from volbayes.arrays import Array
-from volbayes.mcmc.mixture import Mixture
+from volbayes.mcmc.auto.mixture import Mixture
+from volbayes.mcmc.auto.outposts import Outposts
+from volbayes.mcmc.auto.warp import Warp
 from volbayes.mcmc.modes import Mode
-from volbayes.mcmc.outposts import Outposts
 from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.mcmc.target import Target
-from volbayes.mcmc.warp import Warp
 
 _FREEDOM = 16.0
 # A wide, heavy-tailed component bounds the weights where the fitted ones fall short.

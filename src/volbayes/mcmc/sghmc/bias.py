@@ -15,12 +15,12 @@ import numpy as np
 
 from volbayes.arrays import Array
 from volbayes.errors import ConvergenceWarning
+from volbayes.mcmc.auto.mixture import Mixture
 from volbayes.mcmc.diagnostics import mcse_mean
 from volbayes.mcmc.driver import run
-from volbayes.mcmc.minibatch import MinibatchTarget
-from volbayes.mcmc.mixture import Mixture
 from volbayes.mcmc.modes import Mode
 from volbayes.mcmc.sampler import Setup
+from volbayes.mcmc.sghmc.minibatch import MinibatchTarget
 from volbayes.mcmc.target import Target
 
 # A bias below this many sds passes, however sure it is.

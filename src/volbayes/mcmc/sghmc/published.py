@@ -1,4 +1,4 @@
-"""SGHMC exactly as Wang (2022) prints it. It does not sample the posterior; `sghmc.py` does."""
+"""SGHMC exactly as Wang (2022) prints it. It does not sample the posterior; `sampler.py` does."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,15 +8,15 @@ import numpy as np
 
 from volbayes.arrays import Array, Mask
 from volbayes.errors import DataError
-from volbayes.mcmc.dynamics import (
+from volbayes.mcmc.sampler import Chains, Setup
+from volbayes.mcmc.sghmc.dynamics import (
     Matrix,
     in_units,
     inverse_mass_root,
     require_friction_above,
     symmetric_root,
 )
-from volbayes.mcmc.sampler import Chains, Setup
-from volbayes.mcmc.sghmc import SGHMC
+from volbayes.mcmc.sghmc.sampler import SGHMC
 from volbayes.mcmc.stepping import SteppedChains
 from volbayes.mcmc.target import Target
 

@@ -1,0 +1,1 @@
+"""The default sampler, and the proposal that it fits to a density."""
