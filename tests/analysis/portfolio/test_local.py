@@ -1,7 +1,10 @@
 import os
 import signal
 import subprocess
+import threading
 from contextlib import closing, suppress
+from functools import partial
+from multiprocessing.connection import Connection
 
 import pandas as pd
 import psutil
@@ -81,6 +84,15 @@ def test_where_no_process_can_start_the_caller_works_alone(monkeypatch):
         assert vb.fit_many(FRAME.iloc[:, :4], n_jobs=2, seed=1).converged
 
 
+def test_closing_with_tasks_unsent_leaves_no_thread():
+    before = set(threading.enumerate())
+    with closing(LocalEngine(2, 10)) as engine:
+        engine.slots()
+        for _ in range(3):
+            engine.submit(partial(len, bytes(1_000_000)))
+    wait_until(lambda: set(threading.enumerate()) <= before)
+
+
 def dispatch(engine, work, count):
     def tasks():
         while waiting:
@@ -106,6 +118,21 @@ def test_only_a_series_that_kills_its_workers_is_given_up():
     assert "died" in rows.loc[990, "message"]
     assert set(rows["threads"].dropna()) == {"1"}
     assert most_under_way <= 100
+
+
+def test_a_worker_that_dies_halfway_through_its_result_is_replaced(tmp_path):
+    def work(tasks):
+        def send_half(pipe, message):
+            os.write(pipe.fileno(), len(message).to_bytes(4) + bytes(message)[:10])
+            os._exit(1)
+
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            Connection._send_bytes = send_half
+        return [Outcome(task.position, {"status": "ok"}, "fitted") for task in tasks]
+
+    rows, _ = dispatch(OthersOnly(2, 5), work, 5)
+    assert (rows["status"] == "ok").all()
 
 
 def test_the_others_are_kept_busy_while_the_caller_has_a_slow_series(tmp_path):

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager, suppress
-from multiprocessing import resource_tracker
+from multiprocessing import connection, resource_tracker
 from typing import Any
 
 from volbayes.analysis.portfolio.engine import Engine, WorkerDiedError
@@ -19,6 +19,8 @@ _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
 _MOST_FAILED_STARTS = 3
+# A feeder ends at once; this only bounds the wait if it should not.
+_FEEDER_SECONDS = 0.5
 # Loading the kernels makes many lasting objects, and a fit leaves no cycles to collect.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
@@ -53,6 +55,10 @@ class LocalEngine(Engine):
             self._start_failed(error)
             return 0
         self._failed_starts, self._has_worked = 0, True
+        # The pool itself never notices a worker that died halfway through sending a result.
+        if not all(_living(self._pool).values()):
+            self.close()
+            return 0
         return self._helpers
 
     def submit(self, call: Callable[[], Any]) -> Future[Any]:
@@ -76,7 +82,7 @@ class LocalEngine(Engine):
     def close(self) -> None:
         if self._pool is not None:
             pool, self._pool, self._pending = self._pool, None, set()
-            pool.shutdown(kill_workers=True)
+            _shut_down(pool)
             for end in self._lifeline:
                 end.close()
 
@@ -100,6 +106,31 @@ class LocalEngine(Engine):
         )
         with _interrupts_held():
             self._ready: Future[int] = self._pool.submit(os.getpid)
+
+
+def _living(pool: Any) -> dict[int, bool]:
+    workers = dict(pool._processes)
+    ended = connection.wait([worker.sentinel for worker in workers.values()], 0)
+    return {pid: worker.sentinel not in ended for pid, worker in workers.items()}
+
+
+def _shut_down(pool: Any) -> None:
+    """Kill the workers, fail their tasks, and leave no thread behind.
+
+    loky's `kill_workers` raises in its own thread if a task is still unsent. And a thread that is
+    halfway through a message waits for ever, unless our own end of its pipe is closed too.
+    """
+    calls, results = pool._call_queue, pool._result_queue
+    for pid in (pid for pid, alive in _living(pool).items() if alive):
+        with suppress(OSError):
+            os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+    with suppress(OSError):
+        results._writer.close()
+    pool.shutdown()
+    with suppress(OSError):
+        calls._reader.close()
+    if calls._thread:
+        calls._thread.join(_FEEDER_SECONDS)
 
 
 def _become_worker(lifeline: Any) -> None:
