@@ -94,6 +94,15 @@ def test_a_kink_at_the_summit_does_not_narrow_the_covariance():
     assert laplace_covariance(target, np.zeros(1))[0, 0] == pytest.approx(1, rel=0.5)
 
 
+def test_a_summit_on_a_wall_takes_its_scale_from_the_slope():
+    class Exponential(Density):
+        def log_density_and_gradient(self, points):
+            return self.function(points), np.where(points > 0, -0.25, 0.0)
+
+    target = Exponential(lambda x: np.where(x[:, 0] > 0, -x[:, 0] / 4, -np.inf), 1)
+    assert laplace_covariance(target, np.array([1e-12]))[0, 0] == pytest.approx(16)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_far_shelf_that_no_climb_reaches_gets_its_weight(seed):
     result = run(Density(two_normals(9, 0.02, width=2.5), 8), "auto", seed=seed)

@@ -21,8 +21,9 @@ from volbayes.mcmc.target import Target
 _ACCEPTANCE = 0.48
 # Below this many lanes, a step's own overhead outweighs a quick Python density.
 _FEWEST_LANES = 16
-# Tails stay heavier than a normal's, and light enough for a variance.
-_FREEDOM_RANGE = (4.0, 100.0)
+# Tails stay light enough for a variance, and as heavy as the dimension affords: a short window
+# seldom sees a long tail, and lanes would then stick in it.
+_FEWEST_FREEDOMS, _FREEDOMS_PER_DIMENSION = 4.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,8 @@ class CrankNicolsonChains(LocalChains):
         squares = np.vecdot(white, white) + 1e-12
         # Under a t, the log of the squared distance has variance near 2/dimension + 2/freedom.
         excess = float(np.log(squares).var()) - 2 / self.dimension
-        fewest, most = _FREEDOM_RANGE
-        self.freedom = max(2 / max(excess, 2 / most), fewest)
+        most = _FREEDOMS_PER_DIMENSION * self.dimension
+        self.freedom = max(2 / max(excess, 2 / most), _FEWEST_FREEDOMS)
         self.set_factor(self.factor * math.sqrt(1 - 2 / self.freedom))
         return steady
 

@@ -41,7 +41,8 @@ class Mode:
 def hessian(target: Target, point: Array, steps: Array | float = _CURVATURE_STEP) -> Array:
     """Return the log density's second derivatives, by central differences of its gradient.
 
-    A step that would cross a wall of zero density is shortened until it does not.
+    A step that would cross a wall of zero density is shortened. On the wall itself the slope sets
+    the scale, as it does for an exponential law, so minus its square stands in for the curvature.
     """
     dimension = target.dimension
     sizes = np.ones((dimension, 1)) * np.reshape(steps, (-1, 1))
@@ -49,9 +50,13 @@ def hessian(target: Target, point: Array, steps: Array | float = _CURVATURE_STEP
         shifts = np.eye(dimension) * sizes
         values, gradients = target.log_density_and_gradient(point + np.vstack([shifts, -shifts]))
         slopes: Array = (gradients[:dimension] - gradients[dimension:]) / (2 * sizes)
-        if values.min() > -np.inf:
+        walled = (values == -np.inf).reshape(2, -1).any(axis=0)
+        if not walled.any():
             break
-        sizes[(values == -np.inf).reshape(2, -1).any(axis=0)] /= 8
+        sizes[walled] /= 8
+    else:
+        inside = (gradients[:dimension] + gradients[dimension:]).diagonal()
+        slopes[walled] = np.diag(-(inside**2))[walled]
     return (slopes + slopes.T) / 2
 
 

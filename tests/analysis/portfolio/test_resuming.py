@@ -79,7 +79,7 @@ def test_only_a_series_whose_data_changed_is_redone(run):
         {"model": vb.Model(stationary=False, priors={"mu": stats.norm(0, 1)})},
         {"model": vb.Model(priors={"mu": stats.norm(0, 2)})},
     ],
-    ids=str,
+    ids=lambda change: next(iter(change)),
 )
 def test_a_change_of_settings_redoes_the_series(change, run):
     def usual():

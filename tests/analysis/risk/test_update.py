@@ -48,7 +48,8 @@ def test_the_ess_predicts_the_scatter_of_reweighted_means(returns):
     for seed in range(40):
         fit = replace(model.fit(returns.iloc[:150], seed=seed), target_ess=50)
         updated = fit.update(returns.iloc[150:200], seed=seed)
-        assert updated.weighted and updated.diagnostics.ess_bulk.min() < 900
+        assert updated.weighted
+        assert updated.diagnostics.ess_bulk.min() < 0.8 * fit.diagnostics.ess_bulk.min()
         summary = updated.summary()
         means.append(summary["mean"])
         errors.append(summary["mcse"])
