@@ -2,8 +2,8 @@
 
 Usage: python -m validation.references [SAMPLER [SEEDS]]
 
-The references are Stan's where they are at hand. For the hard cases they are long runs of our
-parallel tempering, which shares no proposal with the other samplers.
+The references are Stan's where they are at hand. For the hard cases they are long runs of our HMC, or
+of tempering where there are two modes; neither shares a proposal with the default sampler.
 """
 
 import json
@@ -17,7 +17,7 @@ import pandas as pd
 import volbayes as vb
 from validation import series
 
-REFERENCE_ESS = 30_000
+REFERENCE_ESS = {"hmc": 40_000, "tempering": 8_000}
 
 
 def describe(draws: pd.DataFrame) -> pd.DataFrame:
@@ -33,7 +33,9 @@ def cases() -> Iterator[tuple[str, pd.Series, pd.DataFrame]]:
     else:
         print("Stan's references are skipped: set VOLBAYES_DATA to their folder.", file=sys.stderr)
     for name, y in series.hard_cases().items():
-        fit = vb.Model().fit(y, sampler="tempering", ess=REFERENCE_ESS, seed=0)
+        sampler = "tempering" if name == "two modes" else "hmc"
+        fit = vb.Model().fit(y, sampler=sampler, ess=REFERENCE_ESS[sampler], seed=0)
+        assert fit.converged, f"{name}: {fit.verdict}"
         reference = describe(pd.DataFrame(fit.parameters))
         yield name, y, reference
         for unit in (1e-8, 1e8) if name == "60 observations" else ():
