@@ -30,6 +30,8 @@ _SPLIT_DISTANCE = 0.6
 _MAX_COMPONENTS = 8
 # An outpost gets a component of its own if a draw there would count for this many ordinary ones.
 _GUARDED_WEIGHT = 5.0
+# At this weight, a run of the usual length would probably miss the place altogether.
+_MISSED_WEIGHT = 200.0
 _GUARD_SHARES = (0.01, 0.08)
 _GUARD_FREEDOM = 8.0
 _GUARD_INFLATION = 1.3
@@ -201,8 +203,9 @@ class Adaptation:
         """Add components at the outposts that the proposal would reach too seldom."""
         proposal, dimension = self.proposal, self._target.dimension
         log_weights = outposts.log_densities - proposal.log_density(outposts.points.T)
-        neglected = log_weights - log_integral > math.log(_GUARDED_WEIGHT)
-        if guards := outposts.foremost(neglected, _MAX_GUARDS):
+        weights = np.exp(np.minimum(log_weights - log_integral, math.log(_MISSED_WEIGHT)))
+        neglect = (weights > _GUARDED_WEIGHT) * weights / _MISSED_WEIGHT
+        if guards := outposts.foremost(neglect, _MAX_GUARDS):
             log_masses = np.array([guard.log_mass for guard in guards]) - log_integral
             log_masses += dimension / 2 * math.log(2 * math.pi)
             shares = np.clip(np.exp(np.minimum(log_masses, 0.0)), *_GUARD_SHARES)

@@ -6,13 +6,13 @@ variance. Random proposals seldom land there, and no diagnostic misses what was 
 
 import numpy as np
 
-from volbayes.arrays import Array, Mask
+from volbayes.arrays import Array
 from volbayes.mcmc.modes import Mode, climb, laplace_covariance
 from volbayes.mcmc.target import Target
 
-# Each stage moves a coordinate this many sd, over which a Gaussian profile falls by 4.5.
-_STRIDE = 3.0
-_STAGES = 5
+# Each stage moves a coordinate this many sd, over which a Gaussian profile falls by about 3.
+_STRIDE = 2.5
+_STAGES = 6
 _CLIMB_STEPS = 5
 # A profile is followed until it has fallen this far; a ridge often widens as it falls.
 _DEEPEST_FALL = 10.5
@@ -47,10 +47,10 @@ class Outposts:
         self.log_densities: Array = np.concatenate(heights)
         self._impacts = np.exp(self.log_densities - mode.log_density) * self._squared_distances()
 
-    def foremost(self, wanted: Mask, most: int) -> list[Mode]:
-        """Return Gaussians around those of the wanted points that bear most on the variances."""
+    def foremost(self, neglect: Array, most: int) -> list[Mode]:
+        """Return Gaussians around the points whose `neglect`, from 0 to 1, costs most."""
         chosen: list[Mode] = []
-        impacts = np.where(wanted, self._impacts, 0.0)
+        impacts = neglect * self._impacts
         while len(chosen) < most and impacts.max(initial=0.0) > _LEAST_IMPACT:
             chosen.append(self._approximation(int(impacts.argmax())))
             impacts[chosen[-1].squared_distances(self.points) < _SERVED_DISTANCE**2] = 0.0
