@@ -2,8 +2,8 @@
 
 Usage: python -m validation.references [SAMPLER [SEEDS]]
 
-The references are Stan's where they are at hand. For the hard cases they are long runs of our HMC, or
-of tempering where there are two modes; neither shares a proposal with the default sampler.
+The references are Stan's where they are at hand. For the hard cases they are long runs of our
+HMC, or of tempering where there are two modes. Neither shares a proposal with `auto`.
 """
 
 import json

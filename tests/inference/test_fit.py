@@ -152,3 +152,19 @@ def test_progress_is_reported_by_stage():
     stages = {}
     vb.Model().fit(Y, seed=1, progress=stages.__setitem__)
     assert stages["sampling"] == 1 and "adapting" in stages
+
+
+def test_at_higher_orders_the_half_life_is_that_of_the_impulse_response():
+    fixed = {"alpha[1]": 0.05, "alpha[2]": 0.08, "beta[1]": 0.25, "beta[2]": 0.6}
+    fit = vb.Model(vb.Zero(), vb.GARCH(2, 2), vb.Normal(), priors=fixed).fit(Y, seed=1)
+    response = [0.0, 1.0]
+    for _ in range(300):
+        response.append(0.3 * response[-1] + 0.68 * response[-2])
+    expected = np.log(0.5) / np.log(response[-1] / response[-2])
+    assert fit.dynamics().loc["half_life", "median"] == pytest.approx(expected)
+
+
+def test_points_of_the_wrong_shape_are_refused():
+    for points in (np.zeros((3, 5)), np.zeros(8)):
+        with pytest.raises(vb.DataError, match=r"shape \(count, 8\)"):
+            vb.Model().posterior(Y).log_density(points)

@@ -136,7 +136,9 @@ def test_the_rounded_ged_is_a_density(shape, log_noise):
     def density(e):
         return np.exp(vb.GED().rounded_log_density({"shape": shape}, e, 1.0, 10**log_noise))
 
-    assert 2 * integral(density, 0.0, math.inf) == pytest.approx(1, abs=0.02)
+    assert 2 * integral(density, 0.0, math.inf) == pytest.approx(
+        1, abs=1e-3 if shape > 0.6 else 0.02
+    )
 
 
 @pytest.mark.parametrize("law", [vb.StudentT(), vb.SkewT()], ids=str)

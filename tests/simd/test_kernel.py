@@ -12,6 +12,7 @@ from scipy import special
 
 from volbayes.simd import Derivative, Kernel, Loop, lane_inputs
 from volbayes.simd.special import log_gamma
+from volbayes.simd.threads import share
 
 
 @cache
@@ -137,3 +138,8 @@ def test_kernels_are_cached_on_disk_and_never_stale(tmp_path):
         ).split()
 
     assert [run(2), run(3), run(2)] == [[b"2.0", b"0"], [b"3.0", b"0"], [b"2.0", b"1"]]
+
+
+def test_an_error_in_shared_work_is_raised():
+    with pytest.raises(IndexError):
+        share([0].__getitem__, range(4), threads=2)

@@ -4,6 +4,7 @@ import numpy as np
 
 from volbayes.arrays import Array
 from volbayes.models.component import Parameters
+from volbayes.models.observations import Observations
 from volbayes.models.specification import Specification
 
 # A normal posterior whose centre is two sd from a bound has this ratio of the distances from the
@@ -13,7 +14,7 @@ _PRESSING_RATIO = 0.15
 _PRESSING_MEDIAN = 0.8
 
 
-def dynamics(model: Specification, draws: Parameters) -> dict[str, Array]:
+def dynamics(model: Specification, draws: Parameters, data: Observations) -> dict[str, Array]:
     """Return each draw's persistence, half-life and long-run volatility.
 
     The last two are infinite at a persistence of 1 or more. The long-run volatility is that of
@@ -23,14 +24,31 @@ def dynamics(model: Specification, draws: Parameters) -> dict[str, Array]:
     persistence = model.variance.persistence(draws, model.shocks) + np.zeros_like(omega)
     regressors = model.scale.variance_x if model.scale else ()
     intercept = sum((draws[x.parameter] * x.mean for x in regressors), omega)
+    if data.noise is not None:
+        noise = data.noise.mean()
+        usual = max(data.values.var() - noise, noise)
+        intercept = intercept + model.variance.noise_news(draws, model.shocks, usual, noise)
     with np.errstate(all="ignore"):
         reverts = np.abs(persistence) < 1
         variance = model.variance.to_variance(draws, intercept / (1 - persistence))
+        decay = np.abs(persistence) if model.variance.memory == 1 else _slowest_root(model, draws)
+        reverts &= decay < 1
         return {
             "persistence": persistence,
-            "half_life": np.where(reverts, np.log(0.5) / np.log(np.abs(persistence)), np.inf),
+            "half_life": np.where(reverts, np.log(0.5) / np.log(decay), np.inf),
             "long_run_volatility": np.where(reverts, np.sqrt(variance), np.inf),
         }
+
+
+def _slowest_root(model: Specification, draws: Parameters) -> Array:
+    """Return the share of a shock that remains after each further step, far ahead."""
+    variance = model.variance
+    companion = np.tile(np.eye(variance.memory, k=-1), (len(draws["omega"]), 1, 1))
+    for group in (*variance.news_weights(draws, model.shocks), dict.fromkeys(variance.betas, 1.0)):
+        for lag, (name, weight) in enumerate(group.items()):
+            companion[:, 0, lag] += weight * draws[name]
+    roots: Array = np.abs(np.linalg.eigvals(np.nan_to_num(companion, posinf=1.0))).max(axis=1)
+    return roots
 
 
 def leverage(model: Specification, draws: Parameters) -> Array:

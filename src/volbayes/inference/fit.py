@@ -84,7 +84,7 @@ class FittedModel(Result):
 
         The last two have no posterior mean, so all three come as a median with an interval.
         """
-        quantities = dynamics.dynamics(self.model, self.parameters)
+        quantities = dynamics.dynamics(self.model, self.parameters, self.observations)
         rows = np.quantile(
             list(quantities.values()), interval_quantiles(level), axis=1, method="nearest"
         )
@@ -105,17 +105,16 @@ class FittedModel(Result):
         """
         quantiles, data = interval_quantiles(level), self.observations
         vectors = self.thinned(int(np.clip(_PATH_WORK // len(data), *_PATH_DRAWS)))
-        wanted: list[Quantity] = ["variance", "residual"]
+        wanted: list[Quantity] = ["variance", "standardised_residual"]
         if isinstance(self.model.shocks, NormalMixture):
             wanted.append("wide_probability")
         positions = np.rint(np.multiply(quantiles, len(vectors) - 1)).astype(np.intp)
         blocks = []
-        for variance, residual, *wide in self.likelihood.paths(vectors, *wanted):
-            sd = np.sqrt(variance)
-            means = [x.mean(axis=1) for x in (residual / sd, *wide)]
+        for variance, *others in self.likelihood.paths(vectors, *wanted):
+            sd, means = np.sqrt(variance), [x.mean(axis=1) for x in others]
             sd.sort(axis=1)
             blocks.append(np.column_stack([sd[:, positions], *means]))
-        columns = ["volatility", "lower", "upper", "standardised_residual", *wanted[2:]]
+        columns = ["volatility", "lower", "upper", *wanted[1:]]
         lags = self.model.mean.lags
         table = pd.DataFrame(np.concatenate(blocks), data.index[lags:], columns)
         table.insert(0, "return", data.values[lags:])
@@ -124,7 +123,7 @@ class FittedModel(Result):
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the table should know: zeros, bounds and priors that matter."""
-        persistence = dynamics.dynamics(self.model, self.parameters)["persistence"]
+        persistence = self.model.variance.persistence(self.parameters, self.model.shocks)
         notes = [*self.observations.notes, dynamics.persistence_note(self.model, persistence)]
         vectors = self.thinned(_PATH_DRAWS[1])
         if names := prior_influence.uninformed(self.prior, self.prior_draws, vectors):

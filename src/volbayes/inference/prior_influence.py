@@ -1,11 +1,8 @@
 """Draws from a prior, and names the parameters that the prior decides more than the data do."""
 
-import warnings
-
 import numpy as np
 
 from volbayes.arrays import Array
-from volbayes.errors import ConvergenceWarning
 from volbayes.inference.posterior import Posterior
 from volbayes.mcmc.driver import run
 from volbayes.models.coordinates import is_finite
@@ -20,9 +17,7 @@ _EDGE_ZONE, _EDGE_SHARE = 0.05, 0.025
 
 def prior_vectors(prior: Prior, seed: int) -> Array:
     """Return draws from the prior, as truncated by the model's constraints, a row each."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        return run(Posterior(prior, None), "auto", seed=seed).pooled()
+    return run(Posterior(prior, None), "auto", seed=seed, warn=False).pooled()
 
 
 def uninformed(prior: Prior, from_prior: Array, vectors: Array) -> list[str]:

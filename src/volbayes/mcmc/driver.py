@@ -48,11 +48,12 @@ def run(
     thin: int = 1,
     seed: int | None = None,
     progress: Progress = no_progress,
+    warn: bool = True,
 ) -> Result:
     """Sample until every quantity has bulk ESS >= `ess`, tail ESS >= 0.4 `ess`, R-hat <= 1.01.
 
     `draws` fixes the kept draws per chain instead. A result that has not converged comes with
-    one `ConvergenceWarning`. Ctrl-C returns the draws so far.
+    one `ConvergenceWarning`, unless `warn` is off. Ctrl-C returns the draws so far.
     """
     settings = resolve(sampler)
     ess = require_count("ess", ess, 1, MAX_DRAWS)
@@ -90,7 +91,8 @@ def run(
         interrupted=interrupted,
         known_diagnostics=diagnostics,
     )
-    warn_unless_converged(result)
+    if warn:
+        warn_unless_converged(result)
     return result
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from volbayes.arrays import Array
+from volbayes.arrays import Array, Mask
 from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.mcmc.target import Target
 
@@ -36,6 +36,10 @@ class Mode:
         offsets = points - self.point
         distances: Array = np.vecdot(offsets, np.linalg.solve(self.covariance, offsets.T).T)
         return distances
+
+    def excludes(self, points: Array) -> Mask:
+        """Mark the points that are too far away to be this mode's summit."""
+        return self.squared_distances(points) > _SAME_MODE_DISTANCE**2
 
 
 def hessian(target: Target, point: Array, steps: Array | float = _CURVATURE_STEP) -> Array:
@@ -146,8 +150,12 @@ def find_modes(
         lane = np.argmax(np.where(open_lanes, values, -np.inf))
         mode = Mode(points[lane], float(values[lane]), laplace_covariance(target, points[lane]))
         modes.append(mode)
-        open_lanes &= mode.squared_distances(points) > _SAME_MODE_DISTANCE**2
+        open_lanes &= mode.excludes(points)
+    return heaviest(modes)
+
+
+def heaviest(modes: list[Mode]) -> list[Mode]:
+    """Return the modes that hold some mass, the heaviest first."""
     masses = np.array([mode.log_mass for mode in modes])
-    return [
-        modes[i] for i in np.argsort(-masses) if masses[i] > masses.max() - _NEGLIGIBLE_LOG_MASS
-    ]
+    floor = masses.max(initial=-np.inf) - _NEGLIGIBLE_LOG_MASS
+    return [modes[i] for i in np.argsort(-masses) if masses[i] > floor]

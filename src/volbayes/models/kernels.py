@@ -14,7 +14,9 @@ from volbayes.models.recursion import SAMPLE, Recursion, Step
 from volbayes.models.shocks.mixture import Components, NormalMixture
 from volbayes.simd import Derivative, Kernel, Loop, Value, lane_inputs, shared_inputs
 
-Quantity = Literal["mean", "variance", "residual", "log_density", "wide_probability"]
+Quantity = Literal[
+    "mean", "variance", "residual", "standardised_residual", "log_density", "wide_probability"
+]
 
 (FIRST_VARIANCE,) = shared_inputs(1)
 # Without a gradient the state is small and the batches large. This width runs the default model
@@ -93,11 +95,14 @@ def filter_kernel(recursion: Recursion, quantities: tuple[Quantity, ...]) -> Ker
 
 
 @cache
-def simulation_kernel(recursion: Recursion) -> Kernel:
-    """Resumes with a stream of shocks; outputs the last state, and records y, its mean and h."""
+def simulation_kernel(recursion: Recursion, noisy: bool) -> Kernel:
+    """Resumes with a stream of shocks; outputs the last state, and records y, its mean and h.
+
+    If `noisy`, a second stream holds the errors that rounding adds to the returns.
+    """
     parameters, loop, state = _resumed(recursion)
     prediction = recursion.predict(parameters, state, loop, FIRST_VARIANCE)
-    residual = np.sqrt(prediction.variance) * loop.stream(0)
+    residual = np.sqrt(prediction.variance) * loop.stream(0) + (loop.stream(1) if noisy else 0.0)
     observed = prediction.mean + residual
     following = recursion.advance(parameters, state, prediction, observed, residual)
     return Kernel(loop.advance(state, following), [observed, prediction.mean, prediction.variance])

@@ -105,6 +105,11 @@ class Prior:
 
     def constrain(self, points: Array) -> tuple[Array, Array]:
         """Return the parameter vectors, and the points' log prior density (NaN for none)."""
+        if np.ndim(points) != 2 or np.shape(points)[1] != self.dimension:
+            raise DataError(
+                f"points must have shape (count, {self.dimension}), not {np.shape(points)}."
+            )
+        points = np.asarray(points, np.float64)
         outputs = self._compiled.constrain(points, self._numbers).outputs
         vectors, log_density = outputs[:, 1:], outputs[:, 0]
         for column, (distribution, _) in self._distributions.items():

@@ -39,6 +39,11 @@ class Step(NamedTuple):
     log_density: Value
     state: list[Value]
 
+    @property
+    def standardised_residual(self) -> Value:
+        noise = 0.0 if self.noise is None else self.noise
+        return self.residual / np.sqrt(self.variance + noise)
+
 
 @dataclass(frozen=True)
 class Recursion:

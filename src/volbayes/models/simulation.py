@@ -26,6 +26,11 @@ class Simulated(NamedTuple):
     state: Array
 
 
+def block_length(lanes: int) -> int:
+    """Return how many steps to simulate in one call."""
+    return max(_BLOCK_SIZE // max(lanes, 8), 1)
+
+
 def continue_paths(
     recursion: Recursion,
     vectors: Array,
@@ -33,19 +38,21 @@ def continue_paths(
     shocks: Array,
     regressors: Array,
     first_variance: float,
-    threads: int = 1,
+    errors: Array | None = None,
 ) -> Simulated:
-    """Run on from `state`, with `shocks` (steps, lanes) and `regressors` (columns, steps)."""
+    """Run on from `state`, with `shocks` (steps, lanes) and `regressors` (columns, steps).
+
+    `errors`, shaped like the shocks, are what rounding adds; the next h sees them too.
+    """
     steps = len(shocks)
     if regressors.shape != (len(recursion.mean_x) + len(recursion.variance_x), steps):
         raise IndexError(f"Regressors of shape {regressors.shape} do not fit {steps} steps.")
-    outputs, records = simulation_kernel(recursion)(
+    outputs, records = simulation_kernel(recursion, errors is not None)(
         np.hstack([vectors, state]),
         np.array([first_variance]),
         np.vstack([np.zeros(steps), regressors]),
         np.array([0, steps]),
-        streams=shocks[None],
-        threads=threads,
+        streams=shocks[None] if errors is None else np.stack([shocks, errors]),
     )
     return Simulated(records[0], records[1], records[2], outputs)
 
@@ -77,7 +84,7 @@ def simulate_series(
     for observed in returns[:lags]:
         past = recursion.mean.advance(past, observed, np.zeros(len(vectors)))
     state[:, : len(past)] = np.reshape(past, (len(past), len(vectors))).T
-    length = max(_BLOCK_SIZE // max(len(vectors), 8), 1)
+    length = block_length(len(vectors))
     for start in range(lags, len(returns), length):
         block = returns[start : start + length]
         shocks = recursion.shocks.draw(parameters, rng, block.shape)

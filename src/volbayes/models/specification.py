@@ -138,6 +138,12 @@ class Specification:
             return replace(self, scale=scale, initial_variance=scale.variance)
         return self if self.scale else replace(self, scale=scale)
 
+    def unanchored(self) -> Self:
+        """Undo `anchored`, whose numbers may have come from returns that are to be forecast."""
+        if self.scale and self.initial_variance == self.scale.variance:
+            return replace(self, scale=None, initial_variance="sample")
+        return replace(self, scale=None)
+
     def recursion(self, data: Observations) -> Recursion:
         """Return the structure of this model on these data."""
         names = (*data.mean_x,), (*data.variance_x,)

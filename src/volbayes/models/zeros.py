@@ -39,7 +39,7 @@ def treat_zeros(data: Observations) -> Observations:
     zero = data.values == 0
     if zero.sum() <= _HARMLESS_COUNT:
         return data
-    halted = _halts(zero)
+    halted = halts(data.values)
     _refuse_peg(data, zero, halted)
     notes = []
     if halted.any():
@@ -81,8 +81,9 @@ def _ticks(values: Array) -> Array:
     return ticks
 
 
-def _halts(zero: Mask) -> Mask:
+def halts(values: Array) -> Mask:
     """Mark the runs of zeros that are too long for the rate of zeros around them."""
+    zero: Mask = values == 0
     moves = np.flatnonzero(~zero)
     runs = np.diff(moves, prepend=-1, append=len(zero)) - 1
     if runs.max() < _ORDINARY_RUN:

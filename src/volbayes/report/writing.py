@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -117,15 +116,12 @@ def backtest_of(
         return wanted
     if wanted is False or wanted is None:
         return None
-    # The fit's priors and first variance have seen the returns that are to be forecast.
-    sampled = model.scale is not None and model.initial_variance == model.scale.variance
-    first = "sample" if sampled else model.initial_variance
     mean_x, variance_x = (
         pd.DataFrame(dict(zip(column_names(x), x.values(), strict=True)), data.index) if x else None
         for x in (data.mean_x, data.variance_x)
     )
     return backtesting.backtest(
-        replace(model, scale=None, initial_variance=first),
+        model,
         fit.returns,
         min(_TEST_SIZE, len(data) // 2) if wanted is True else wanted,
         max(forecast.levels) if forecast else _LEVEL,

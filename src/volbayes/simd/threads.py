@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 
 from volbayes.limits import require_count
@@ -30,9 +29,12 @@ def share(work: Callable[[int], None], blocks: Iterable[int], threads: int) -> N
     queue = deque(blocks)
 
     def drain() -> None:
-        with suppress(IndexError):
-            while True:
-                work(queue.popleft())
+        while True:
+            try:
+                block = queue.popleft()
+            except IndexError:
+                return
+            work(block)
 
     helpers = [_pool(os.getpid()).submit(drain) for _ in range(min(threads, len(queue)) - 1)]
     try:

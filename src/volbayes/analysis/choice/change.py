@@ -41,7 +41,7 @@ def change_between(before: FittedModel, after: FittedModel, level: float = 0.95)
 
 def _quantities(fit: FittedModel) -> dict[str, Array]:
     draws = fit.parameters
-    quantities = draws | dynamics.dynamics(fit.model, draws)
+    quantities = draws | dynamics.dynamics(fit.model, draws, fit.observations)
     del quantities["half_life"]
     if fit.model.variance.asymmetric:
         quantities["leverage"] = dynamics.leverage(fit.model, draws)

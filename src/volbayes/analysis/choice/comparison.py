@@ -25,7 +25,7 @@ from volbayes.models.observations import Observations, Regressors, Returns, obse
 from volbayes.models.shocks import Normal, NormalMixture, SkewT, StudentT
 from volbayes.models.specification import Specification
 from volbayes.models.variances import APARCH, EGARCH, GARCH, GJR
-from volbayes.models.zeros import treat_zeros
+from volbayes.models.zeros import halts, treat_zeros
 from volbayes.progress import ProgressOption, progress_bar
 from volbayes.simd.threads import thread_count
 
@@ -108,15 +108,8 @@ def _labelled(models: Models | None) -> dict[Hashable, Specification]:
             raise DataError(f"{label!r} must be a vb.Model, not {type(model).__name__}.")
         if label in labelled:
             raise DataError(f"Two models are called {label!r}; give each a label of its own.")
-        labelled[label] = _unanchored(model)
+        labelled[label] = model.unanchored()
     return labelled
-
-
-def _unanchored(model: Specification) -> Specification:
-    """Undo what a fit fixed in its model, which may have come from the returns to be forecast."""
-    if model.scale and model.initial_variance == model.scale.variance:
-        model = replace(model, initial_variance="sample")
-    return replace(model, scale=None)
 
 
 def _assess(
@@ -142,12 +135,18 @@ def _assess(
             raise DataError(f"No model could be scored. For {label}: {message}")
         return found
 
+    # A halt would reward the most peaked density.
+    traded = ~halts(data.values)[first:]
+    if traded.sum() < 2:
+        raise DataError("The price hardly moves in the returns to be scored; raise test_size.")
+
     def forecast(model: Specification, progress: Progress) -> LogScores:
         model.prepare(data)
         try:
-            return log_scores(model, data, first, seed=seed, threads=threads, progress=progress)
+            daily = log_scores(model, data, first, seed=seed, threads=threads, progress=progress)
         except DataError as error:
             raise DataError(f"{error} (The first forecast rests on {first:,} returns.)") from None
+        return replace(daily, values=daily.values[traded])
 
     scores = each("forecasting with each model", forecast)
     lags = max(models[label].mean.lags for label in scores)
@@ -160,7 +159,7 @@ def _assess(
         return log_marginal_likelihood(posterior, np.random.default_rng(seed), progress)
 
     evidence = each("integrating each likelihood", integrate)
-    nothing = np.full(len(data) - first, np.nan), Integral(math.nan, math.nan, False)
+    nothing = np.full(traded.sum(), np.nan), Integral(math.nan, math.nan, False)
     outcomes = {label: _outcome(scores[label], found) for label, found in evidence.items()}
     return outcomes | {label: _Outcome(*nothing, "failed", why) for label, why in failures.items()}
 

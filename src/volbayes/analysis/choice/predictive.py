@@ -10,13 +10,11 @@ from volbayes.limits import require_count
 from volbayes.mcmc.driver import choose_seed
 from volbayes.models.likelihood import Likelihood
 from volbayes.models.observations import Observations, Regressors, Returns, observe
-from volbayes.models.simulation import continue_paths
+from volbayes.models.simulation import block_length, continue_paths
 from volbayes.models.specification import Specification
 
 # A table of simulated series holds at most 800 MB.
 _MAX_VALUES = 100_000_000
-# Lanes times steps in one call: small enough for the cache, and for Ctrl-C.
-_BLOCK_SIZE = 2**17
 
 
 def prior_predictive(
@@ -53,14 +51,17 @@ def replicate(
     regressors = table[1 : len(table) - recursion.rounded, start:]
     state, first_variance = likelihood.filter(vectors, stop=start).state, likelihood.shared[0]
     series = np.empty((len(vectors), table.shape[1] - start))
-    length = max(_BLOCK_SIZE // max(len(vectors), 8), 1)
+    length = block_length(len(vectors))
     for row in range(0, series.shape[1], length):
         x = regressors[:, row : row + length]
         shocks = recursion.shocks.draw(parameters, rng, (x.shape[1], len(vectors)))
-        block, _, _, state = continue_paths(recursion, vectors, state, shocks, x, first_variance)
+        errors = None
         if recursion.rounded:
             noise = table[-1, start + row : start + row + length, None]
-            block = block + np.sqrt(noise) * rng.standard_normal(block.shape)
+            errors = np.sqrt(noise) * rng.standard_normal(shocks.shape)
+        block, _, _, state = continue_paths(
+            recursion, vectors, state, shocks, x, first_variance, errors
+        )
         series[:, row : row + length] = np.where(np.isfinite(block), block, np.nan).T
     return series
 

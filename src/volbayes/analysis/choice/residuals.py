@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from volbayes.analysis.choice.correlations import serial_correlations
 from volbayes.analysis.choice.predictive import replicate
+from volbayes.analysis.risk.law import Law
 from volbayes.arrays import Array
 from volbayes.inference.fit import FittedModel
 from volbayes.limits import require_count
@@ -42,17 +43,22 @@ def residuals(fit: FittedModel) -> pd.DataFrame:
     """Return each date's `standardised_residual` and its `pit`, as posterior means.
 
     The PIT is the model's probability of a lower return, which is uniform if the model is right.
+    For rounded prices it is drawn from within the tick.
     """
     data, lags = fit.observations, fit.model.mean.lags
     vectors = fit.thinned(int(np.clip(_DRAW_WORK // len(data), *_DRAWS)))
     parameters = fit.likelihood.recursion.named(list(vectors.T))
-    table, row = np.empty((2, len(data) - lags)), 0
-    for variance, residual in fit.likelihood.paths(vectors, "variance", "residual"):
-        rows = slice(row, row + len(residual))
-        noise = 0.0 if data.noise is None else data.noise[lags:][rows, None]
-        shocks = residual / np.sqrt(variance + noise)
-        table[:, rows] = shocks.mean(axis=1), fit.model.shocks.cdf(parameters, shocks).mean(axis=1)
-        row = rows.stop
+    law = Law(fit.model.shocks, {name: parameters[name] for name in fit.model.shocks.supports})
+    table, row, rng = np.empty((2, len(data) - lags)), 0, np.random.default_rng(fit.seed)
+    wanted = fit.likelihood.paths(vectors, "standardised_residual", "residual", "variance")
+    for shocks, residual, variance in wanted:
+        rows = slice(row, row + len(shocks))
+        if data.noise is None:
+            pit = law.shocks.cdf(parameters, shocks)
+        else:
+            noise = data.noise[lags:][rows, None]
+            pit = law.pit_on_grid(residual, variance, noise, rng.random(noise.shape))
+        table[:, rows], row = (shocks.mean(axis=1), pit.mean(axis=1)), rows.stop
     return pd.DataFrame(table.T, data.index[lags:], ["standardised_residual", "pit"], copy=False)
 
 

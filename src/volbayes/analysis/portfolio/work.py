@@ -21,7 +21,6 @@ from volbayes.analysis.risk.forecast import forecast
 from volbayes.analysis.risk.position import known_facts
 from volbayes.analysis.risk.update import update
 from volbayes.errors import ConvergenceWarning, DataError
-from volbayes.inference import dynamics
 from volbayes.inference.fit import FittedModel
 from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.models.observations import Observations, place_name
@@ -138,7 +137,7 @@ def _estimates(plan: Plan, fit: FittedModel) -> Row:
     row: Row = {name: float(x.mean()) for name, x in draws.items()}
     row |= {f"{name}_sd": float(x.std(ddof=min(1, len(x) - 1))) for name, x in draws.items()}
     return row | {
-        "persistence": float(np.median(dynamics.dynamics(plan.model, draws)["persistence"])),
+        "persistence": float(np.median(plan.model.variance.persistence(draws, plan.model.shocks))),
         "ess_bulk": float(diagnostics.ess_bulk.min()),
         "ess_tail": float(diagnostics.ess_tail.min()),
         "r_hat": float(diagnostics.r_hat.max()),

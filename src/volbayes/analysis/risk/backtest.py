@@ -20,6 +20,7 @@ from volbayes.mcmc.driver import choose_seed
 from volbayes.models.observations import Observations, Regressors, Returns, observe, place_name
 from volbayes.models.specification import Specification
 from volbayes.models.suitability import require_length
+from volbayes.models.zeros import halts
 from volbayes.progress import ProgressOption, progress_bar
 from volbayes.simd.threads import thread_count
 
@@ -49,10 +50,15 @@ class Backtest(Printed):
     doubts: Array
 
     @cached_property
+    def _judged(self) -> pd.DataFrame:
+        """The days on which the market traded; hindsight here changes no forecast."""
+        return self.table[~halts(self.data.values)[-len(self.table) :]]
+
+    @cached_property
     def tests(self) -> pd.DataFrame:
         """A row per test: its `statistic`, an exact or simulated `p_value`, and a `note`."""
         names = ("return", "value_at_risk", "expected_shortfall", "volatility", "pit")
-        returns, at_risk, shortfall, sd, pit = (self.table[x].to_numpy() for x in names)
+        returns, at_risk, shortfall, sd, pit = (self._judged[x].to_numpy() for x in names)
         record = Record(
             self.level, -returns, at_risk, shortfall, sd, pit, self.excesses, self.doubts
         )
@@ -60,7 +66,7 @@ class Backtest(Printed):
 
     @cached_property
     def daily_scores(self) -> pd.DataFrame:
-        return daily_scores(self.table, self.level)
+        return daily_scores(self._judged, self.level)
 
     @property
     def scores(self) -> pd.Series:
@@ -119,12 +125,23 @@ def backtest(
     data, level, seed = observe(y, mean_x, variance_x), require_level(level), choose_seed(seed)
     ess, threads = require_count("ess", ess, 1, MAX_DRAWS // 2), thread_count(n_jobs)
     first = _first_forecast(model, data, test_size, window)
+    if (halted := halts(data.values)[first:]).all():
+        raise DataError(
+            f"The price never moves in the last {test_size:,} returns; raise test_size."
+        )
     rows, doubtful, excesses, doubts = np.empty((test_size, len(_COLUMNS))), [], [], []
     uniforms = np.random.default_rng([seed, 0]).random(test_size)
     rng, position, usual = np.random.default_rng([seed, 1]), Position(), None
     with progress_bar(progress) as report:
         days = walk(
-            model, data, first, seed=seed, window=window, ess=ess, threads=threads, progress=report
+            model.unanchored(),
+            data,
+            first,
+            seed=seed,
+            window=window,
+            ess=ess,
+            threads=threads,
+            progress=report,
         )
         for number, (row, cloud, ahead, log_score, reliable) in enumerate(days):
             following = Predictive.of(cloud, ahead, cloud.weights)
@@ -142,6 +159,10 @@ def backtest(
     table.insert(0, "return", data.values[first:])
     table.insert(3, "exception", -data.values[first:] > rows[:, 0])
     notes = list(cloud.data.notes)
+    if halted.any():
+        notes.append(
+            f"The tests and scores leave out {halted.sum():,} days on which trading halted."
+        )
     if cloud.data.noise is not None:
         notes.append(
             "Returns on a grid have no exact quantiles, so where the value at risk is only a few "

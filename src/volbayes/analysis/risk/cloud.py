@@ -5,9 +5,8 @@ New data only reweight the particles. Once the weights are too uneven, `renewed`
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,6 @@ import numpy as np
 from volbayes.analysis.risk.law import Law
 from volbayes.analysis.risk.particles import Particles
 from volbayes.arrays import Array, Indices
-from volbayes.errors import ConvergenceWarning
 from volbayes.inference.posterior import nan_as_impossible
 from volbayes.inference.targets import posterior_of
 from volbayes.limits import MAX_DRAWS
@@ -160,11 +158,12 @@ def sample(
     """
     own_seed = int(np.random.SeedSequence([seed, len(data)]).generate_state(1)[0])
     target, goal = posterior_of(model, data, threads), min(HEADROOM * ess, MAX_DRAWS)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        result = run(target, sampler, ess=goal, chains=chains, seed=own_seed, progress=progress)
-        if isinstance(sampler, _Moves) and not (result.converged or result.interrupted):
-            result = run(target, "auto", ess=goal, chains=chains, seed=own_seed, progress=progress)
+    attempt = partial(
+        run, target, ess=goal, chains=chains, seed=own_seed, progress=progress, warn=False
+    )
+    result = attempt(sampler)
+    if isinstance(sampler, _Moves) and not (result.converged or result.interrupted):
+        result = attempt("auto")
     if result.interrupted:
         raise KeyboardInterrupt
     return result

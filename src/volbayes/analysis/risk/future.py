@@ -42,12 +42,16 @@ class Future:
         draws = np.repeat(np.arange(len(self.counts)), self.counts)
         return np.tile(draws, max(round(_GROUP / len(draws)), 1))
 
-    def advance(self, vectors: Array, state: Array, shocks: Array, step: int) -> Simulated:
+    def advance(
+        self, vectors: Array, state: Array, shocks: Array, step: int, errors: Array | None = None
+    ) -> Simulated:
         """Run on from `step`, with shocks of shape (steps, paths)."""
         likelihood = self.cloud.likelihood
         regressors = self.regressors[:, step : step + len(shocks)]
         first = float(likelihood.shared[0])
-        return continue_paths(likelihood.recursion, vectors, state, shocks, regressors, first)
+        return continue_paths(
+            likelihood.recursion, vectors, state, shocks, regressors, first, errors
+        )
 
     def variance(self, vectors: Array, state: Array, step: int) -> Array:
         """Return h at this step, which the state already decides."""
@@ -69,19 +73,15 @@ class Future:
         vectors, law = self.cloud.particles.vectors.T[:, owners].T, self.cloud.law.of(owners)
         states, streams = [self.cloud.state.T[:, owners].T] * groups, rng.spawn(groups)
         stale, paths = self.cloud.data.stale_share, len(owners)
-        # Noise needs h before each shock, and a stale price holds the state for a step.
-        length = 1 if stale or self.noise else max(min(_BLOCK // groups, _CALL) // paths, 1)
+        # A stale price holds the state for a step.
+        length = 1 if stale else max(min(_BLOCK // groups, _CALL) // paths, 1)
 
         @np.errstate(all="ignore")
         def run(step: int, block: Array, group: int) -> None:
-            own, state, stream = law, states[group], streams[group]
-            if self.noise:
-                variance = self.variance(vectors, state, step)
-                own = law.with_noise(variance, self.noise)
-            shocks = own.shocks.draw(own.parameters, stream, (block.shape[1], paths))
-            if self.noise:
-                shocks *= np.sqrt(1 + self.noise / variance)
-            moves, _, block[1, :, group], after = self.advance(vectors, state, shocks, step)
+            state, stream = states[group], streams[group]
+            shocks = law.shocks.draw(law.parameters, stream, (block.shape[1], paths))
+            errors = stream.normal(0, self.noise**0.5, shocks.shape) if self.noise else None
+            moves, _, block[1, :, group], after = self.advance(vectors, state, shocks, step, errors)
             if stale:
                 still = stream.random(paths) < stale
                 moves, after = np.where(still, 0.0, moves), np.where(still, state.T, after.T).T

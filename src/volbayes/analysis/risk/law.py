@@ -43,17 +43,27 @@ class Law:
     parameters: dict[str, Array]
     """The law's own, with a value per particle."""
 
-    def with_noise(self, variance: Array, noise: float) -> Law:
+    def with_noise(self, variance: Array, noise: Value) -> Law:
         """Return the law of a residual with this variance plus rounding noise, standardised.
 
-        As in the likelihood, noise widens a mixture's components alike, and scales other laws.
+        Noise widens a mixture's components alike, as in the likelihood. Other laws are only
+        scaled, which puts their 1% quantiles within 2% of the likelihood's at a noise of 0.3 h.
         """
-        if not (noise and isinstance(self.shocks, NormalMixture)):
+        if not (np.any(noise) and isinstance(self.shocks, NormalMixture)):
             return self
         calm, ratio = self.parameters["calm_prob"], self.parameters["calm_ratio"]
         wide = variance / (ratio * calm + 1 - calm)
         ratio = (ratio * wide + noise) / (wide + noise)
         return Law(self.shocks, {"calm_prob": calm, "calm_ratio": ratio})
+
+    def pit_on_grid(self, residual: Array, variance: Array, noise: Value, uniform: Value) -> Array:
+        """Return P(E <= residual) for a rounded return, drawn from within its tick."""
+        # Before today's rounding, only yesterday's half of the noise is there.
+        law, sd = self.with_noise(variance, noise / 2), np.sqrt(variance + noise / 2)
+        reach = np.sqrt(6 * noise) / 2
+        low, high = (law.shocks.cdf(law.parameters, (residual + x) / sd) for x in (-reach, reach))
+        pit: Array = low + uniform * (high - low)
+        return pit
 
     def of(self, particles: np.ndarray) -> Law:
         """Return the law of some of the particles, or of copies of them."""

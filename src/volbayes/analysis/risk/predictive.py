@@ -77,10 +77,10 @@ class Predictive:
     def pit(self, observed: float, uniform: float) -> float:
         """Return P(Y <= observed), drawn from within its jump where returns are discrete."""
         if self.noise:
-            # Before today's rounding, only yesterday's half of the noise is there.
-            unrounded, reach = replace(self, noise=self.noise / 2), math.sqrt(6 * self.noise) / 2
-            low, high = (unrounded._cdf(observed + end, 1.0) for end in (-reach, reach))
-            return float(low + uniform * (high - low))
+            residuals = observed - self.means
+            return float(
+                self._mix(self.shocks.pit_on_grid(residuals, self.variances, self.noise, uniform))
+            )
         still = uniform if observed == 0 else float(observed > 0)
         return float((1 - self.stale) * self._cdf(observed, 1.0) + self.stale * still)
 

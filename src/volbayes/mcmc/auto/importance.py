@@ -214,13 +214,10 @@ class Adaptation:
             self.proposal = Proposal(proposal.mixture.joined(added, shares.sum()), proposal.warp)
 
     def _defended(self) -> Mixture:
-        fitted = self._fitted
-        centre = fitted.weights @ fitted.centres
-        offsets = fitted.centres - centre
-        within = np.tensordot(fitted.weights, fitted.scatters, 1)
-        scatter = (within + offsets.T * fitted.weights @ offsets) * _DEFENSIVE_INFLATION
-        wide = Mixture(np.ones(1), centre[None], scatter[None], np.array([_DEFENSIVE_FREEDOM]))
-        return fitted.joined(wide, _DEFENSIVE_SHARE)
+        centre, scatter = self._fitted.overall()
+        scatters = _DEFENSIVE_INFLATION * scatter[None]
+        wide = Mixture(np.ones(1), centre[None], scatters, np.array([_DEFENSIVE_FREEDOM]))
+        return self._fitted.joined(wide, _DEFENSIVE_SHARE)
 
 
 def _around(modes: Sequence[Mode], shares: Array, inflation: float, freedom: float) -> Mixture:

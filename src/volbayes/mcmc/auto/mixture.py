@@ -80,6 +80,13 @@ class Mixture:
         scatters = (spreads + prior * self.scatters) / (totals + prior)[:, None, None]
         return Mixture((totals + 1) / (totals + 1).sum(), centres, scatters, self.freedoms)
 
+    def overall(self) -> tuple[Array, Array]:
+        """Return the centre and the scatter of the mixture as a whole."""
+        centre = self.weights @ self.centres
+        offsets = self.centres - centre
+        within = np.tensordot(self.weights, self.scatters, 1)
+        return centre, within + offsets.T * self.weights @ offsets
+
     def joined(self, other: Mixture, share: float) -> Mixture:
         """Return the mixture that draws from `other` with probability `share`."""
         return Mixture(

@@ -26,11 +26,7 @@ def cover_tails(
     target: Target, proposal: Proposal, log_integral: float, rng: np.random.Generator
 ) -> Proposal:
     """Return the proposal with wider components added, along coordinates or all round."""
-    mixture, warp = proposal.mixture, proposal.warp
-    centre = mixture.weights @ mixture.centres
-    offsets = mixture.centres - centre
-    scatter = np.tensordot(mixture.weights, mixture.scatters, 1)
-    scatter += offsets.T * mixture.weights @ offsets
+    (centre, scatter), warp = proposal.mixture.overall(), proposal.warp
     # Stretching one coordinate takes the others along their regression on it.
     regressions = scatter / np.sqrt(scatter.diagonal())[:, None]
     shapes = [scatter, *(np.outer(row, row) for row in regressions if target.dimension > 1)]

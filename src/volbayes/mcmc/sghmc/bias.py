@@ -6,7 +6,6 @@ so a hundred evaluations pin it down. Elsewhere it is a run of the exact sampler
 """
 
 import math
-import warnings
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
@@ -14,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from volbayes.arrays import Array
-from volbayes.errors import ConvergenceWarning
 from volbayes.mcmc.auto.mixture import Mixture
 from volbayes.mcmc.diagnostics import mcse_mean
 from volbayes.mcmc.driver import run
@@ -116,15 +114,14 @@ def _by_weights(target: Target, modes: list[Mode], ess: int, setup: Setup) -> Ya
 
 
 def _by_draws(target: Target, ess: int, setup: Setup) -> Yardstick:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        exact = run(
-            target,
-            "auto",
-            ess=ess,
-            seed=int(setup.rng.integers(2**32)),
-            progress=lambda _, done: setup.progress("measuring the density", done),
-        )
+    exact = run(
+        target,
+        "auto",
+        ess=ess,
+        seed=int(setup.rng.integers(2**32)),
+        progress=lambda _, done: setup.progress("measuring the density", done),
+        warn=False,
+    )
     if exact.interrupted:
         raise KeyboardInterrupt
     features = _Features.of(exact.pooled())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from volbayes.mcmc.adaptation import square_root
-from volbayes.mcmc.modes import Mode
+from volbayes.mcmc.modes import Mode, heaviest
 from volbayes.mcmc.sampler import Setup
 from volbayes.mcmc.sghmc.minibatch import MinibatchTarget
 from volbayes.mcmc.starts import locate
@@ -16,8 +16,6 @@ _SETTLED_STEP = 1.5
 # The log of the factor by which the curvature may still change in the last round.
 _SETTLED_CURVATURE = 0.4
 _LENGTHS = np.array([2, 1.4, 1, 0.7, 0.4, 0.2, 0.05, 0.01])[:, None]
-# A mode this many log units below the best holds nothing; one this many sds from it is the same.
-_NEGLIGIBLE_LOG_MASS, _SAME_MODE_DISTANCE = 12.0, 1.5
 
 
 def locate_by_sketch(target: Target, setup: Setup) -> list[Mode]:
@@ -31,12 +29,9 @@ def locate_by_sketch(target: Target, setup: Setup) -> list[Mode]:
         mode = _refine(target, rough, share, setup)
         if mode is None:
             return locate(target, setup)
-        offsets = [mode.point - other.point for other in modes]
-        if all(x @ np.linalg.solve(mode.covariance, x) > _SAME_MODE_DISTANCE**2 for x in offsets):
+        if all(other.excludes(mode.point[None])[0] for other in modes):
             modes.append(mode)
-    modes.sort(key=lambda mode: -mode.log_mass)
-    heavy = [mode for mode in modes if mode.log_mass > modes[0].log_mass - _NEGLIGIBLE_LOG_MASS]
-    return heavy or locate(target, setup)
+    return heaviest(modes) or locate(target, setup)
 
 
 def _refine(target: Target, rough: Mode, share: float, setup: Setup) -> Mode | None:

@@ -20,7 +20,7 @@ from volbayes.mcmc.sghmc.minibatch import (
     MinibatchTarget,
 )
 from volbayes.mcmc.sghmc.sketch import locate_by_sketch
-from volbayes.mcmc.starts import place
+from volbayes.mcmc.starts import lane_count, place
 from volbayes.mcmc.stepping import SteppedChains
 from volbayes.mcmc.target import Target
 
@@ -79,7 +79,7 @@ class TunedChains(SteppedChains):
         """The tuned step and the lead-in's error are divided by this."""
         with np.errstate(all="ignore"):
             modes = locate_by_sketch(target, setup)
-            lanes = setup.chains * -(-max(_FEWEST_LANES, target.lanes) // setup.chains)
+            lanes = lane_count(target, setup, fewest=_FEWEST_LANES)
             points, covariance = place(target, modes, lanes, setup)
             super().__init__(points, setup)
             self.spread = square_root(covariance)

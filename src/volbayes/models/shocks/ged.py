@@ -1,6 +1,7 @@
 """The generalised error distribution, scaled to unit variance."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from volbayes.simd.special import log_gamma, power
 
 # Lowers the peak of a Laplace density as much as Gaussian noise of the same variance does.
 _BLUNTING = 4 / math.pi
+# The blunted density's area is a polynomial of these degrees in log shape and log depth, over
+# these ranges. An error in it would count once for every return.
+_AREA_DEGREES = (13, 15)
+_AREA_RANGES = np.log([[0.15, 2.0], [1e-4, 30.0]])
 
 
 class GED(Shocks):
@@ -41,7 +46,7 @@ class GED(Shocks):
         variance, blunting = variance + gaussian * noise, _BLUNTING * (1 - gaussian) * noise
         depth = power(blunting / variance * np.exp(-2 * self._log_spread(parameters)), shape / 2)
         blunted = self.log_density(parameters, np.sqrt(residual**2 + blunting + 1e-300), variance)
-        return blunted + depth - _log_blunt_area(shape, depth)
+        return blunted - _log_blunt_area(shape, depth)
 
     def partial_moments(self, parameters: Parameters, power: Value) -> tuple[Value, Value]:
         shape = parameters["shape"]
@@ -87,11 +92,37 @@ class GED(Shocks):
 
 
 def _log_blunt_area(shape: Value, depth: Value) -> Value:
-    """Return the log of the area under exp(r^s - (x^2 + r^2)^(s/2)), relative to that at r = 0.
+    """Return the log of the area under exp(-(x^2 + r^2)^(s/2)), relative to that at r = 0.
 
-    `depth` is r^s. The coefficients are a least-squares fit to quadrature, within 0.007 for
-    shapes from 0.8 to 2, and within 0.02 down to 0.1.
+    `depth` is r^s, the drop at the peak. The log area is minus a smooth fraction of it.
     """
-    w = shape * depth
-    rise = 0.444 + 1.53 * shape + (2.794 + 5.849 * shape) * w
-    return (1 / shape - 0.5) * np.log(1 + w * rise / (1 + (0.901 + 4.557 * shape) * w))
+    u, v = (
+        np.minimum(np.maximum((2 * np.log(x) - low - high) / (high - low), -1.0), 1.0)
+        for x, (low, high) in zip((shape, depth + 1e-300), _AREA_RANGES.tolist(), strict=True)
+    )
+    return -depth * _horner([_horner(row, u) for row in _area_coefficients()], v)
+
+
+@cache
+def _area_coefficients() -> list[list[float]]:
+    """Interpolate that fraction from quadrature; a row for each power of the depth's variable."""
+    u, v = (np.polynomial.chebyshev.chebpts1(degree + 1) for degree in _AREA_DEGREES)
+    shape, depth = (
+        np.exp(np.interp(x, [-1, 1], ends)) for x, ends in zip((u, v), _AREA_RANGES, strict=True)
+    )
+    s, log_x = shape[:, None, None], np.arange(-90, 45, 0.1)
+    squares = np.exp(2 * log_x) + np.append(depth, 0.0)[:, None] ** (2 / s)
+    areas = np.exp(log_x - squares ** (s / 2)).sum(axis=2)
+    fractions = np.log(areas[:, -1:] / areas[:, :-1]) / depth
+    in_shape = np.linalg.solve(np.vander(u, increasing=True), fractions)
+    coefficients: list[list[float]] = np.linalg.solve(
+        np.vander(v, increasing=True), in_shape.T
+    ).tolist()
+    return coefficients
+
+
+def _horner(coefficients: list[Value], x: Value) -> Value:
+    total: Value = 0.0
+    for coefficient in reversed(coefficients):
+        total = total * x + coefficient
+    return total

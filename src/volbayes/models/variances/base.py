@@ -95,6 +95,13 @@ class Variance(Component):
         news = (weight * parameters[name] for group in groups for name, weight in group.items())
         return sum(news, self.forgetting(parameters))
 
+    def noise_news(
+        self, parameters: Parameters, shocks: Shocks, variance: Value, noise: Value
+    ) -> Value:
+        """Return what rounding noise in the residuals adds to the level each step, at this h."""
+        added = self.to_level(parameters, variance + noise) - self.to_level(parameters, variance)
+        return (self.persistence(parameters, shocks) - self.forgetting(parameters)) * added
+
     def place(self, prior: Placement, shocks: Shocks) -> None:
         """State the default prior."""
         self.place_coefficients(prior, shocks)

@@ -54,6 +54,12 @@ class EGARCH(Variance):
     def finite_moments(self, parameters: Parameters, shocks: Shocks) -> Value:
         return shocks.has_exponential_moments(parameters)
 
+    def noise_news(
+        self, parameters: Parameters, shocks: Shocks, variance: Value, noise: Value
+    ) -> Value:
+        size = sum(parameters[name] for name in lagged("alpha", self.p))
+        return size * shocks.mean_absolute(parameters) * (np.sqrt(1 + noise / variance) - 1)
+
     def place(self, prior: Placement, shocks: Shocks) -> None:
         parameters = prior.parameters
         self._place_betas(prior)

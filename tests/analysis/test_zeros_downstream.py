@@ -1,0 +1,44 @@
+"""What follows from a fit must treat rounding and halts as its likelihood does."""
+
+import numpy as np
+import pytest
+
+import volbayes as vb
+from tests import plain
+
+PARAMS = plain.TYPICAL | {"mu": 0.0, "phi[1]": 0.0, "omega": 0.04}
+Y = vb.Model().simulate(PARAMS, 4000, seed=1).to_numpy()
+ROUNDED = np.diff(np.round(np.cumsum(Y)), prepend=0)
+
+
+@pytest.mark.parametrize("variance", [vb.GJR(), vb.EGARCH(), vb.APARCH()], ids=repr)
+def test_rounding_leaves_the_long_run_volatility(variance):
+    clean, rounded = (
+        vb.Model(variance=variance).fit(y, seed=1).dynamics().loc["long_run_volatility"]
+        for y in (Y, ROUNDED)
+    )
+    assert clean.lower < rounded["median"] < clean.upper
+
+
+def test_the_true_model_passes_its_checks_on_rounded_prices():
+    fit = vb.Model().fit(ROUNDED, seed=1)
+    assert fit.residual_checks().loc["PIT uniformity", "p_value"] > 1e-3
+    sds = fit.posterior_predictive(100, seed=1).std()
+    assert sds.quantile(0.02) < ROUNDED.std() < sds.quantile(0.98)
+    residuals = fit.residuals().standardised_residual
+    np.testing.assert_allclose(fit.conditional().standardised_residual, residuals, atol=0.1)
+
+
+def test_halted_days_are_neither_tested_nor_scored():
+    y = Y[:900].copy()
+    y[750:810] = 0
+    backtest = vb.Model().backtest(y, 250, seed=1)
+    assert (len(backtest.table), len(backtest.daily_scores)) == (250, 190)
+    assert "1.9 expected" in backtest.tests.note["kupiec"] and "60 days" in str(backtest)
+    score = vb.compare(y, [vb.Model()], seed=1, test_size=250).score.iloc[0]
+    assert score == pytest.approx(backtest.daily_scores.log_score.sum())
+
+
+def test_a_fits_model_brings_nothing_from_the_future_to_a_backtest():
+    seen = vb.Model().fit(Y[:600], seed=1).model.backtest(Y[:600], 20, seed=1)
+    assert seen.table.equals(vb.Model().backtest(Y[:600], 20, seed=1).table)
