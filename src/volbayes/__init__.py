@@ -1,71 +1,21 @@
 """Bayesian volatility modelling: the exact GARCH posterior in the time of a point estimate."""
 
-from volbayes.analysis.choice.change import change_between
-from volbayes.analysis.choice.comparison import compare
-from volbayes.analysis.choice.correlations import autocorrelations, suggest_ar_order
-from volbayes.analysis.choice.maximum_likelihood import Estimate
-from volbayes.analysis.portfolio.result import Portfolio
-from volbayes.api.model import Fit, Model, load
-from volbayes.api.portfolio import fit_many
-from volbayes.api.results import Backtest, Forecast, Samples, sample
-from volbayes.data import demo_returns
-from volbayes.errors import ConvergenceWarning, DataError
-from volbayes.io import read_panel, read_regressors, read_returns
-from volbayes.mcmc.expectation import Expectation
-from volbayes.mcmc.gibbs import Gibbs, MetropolisHastings
-from volbayes.mcmc.griddy import GriddyGibbs
-from volbayes.mcmc.hmc import HMC
-from volbayes.mcmc.metropolis import Metropolis
-from volbayes.mcmc.result import Result
-from volbayes.mcmc.sghmc.sampler import SGHMC
-from volbayes.mcmc.tempering import Tempering
-from volbayes.models.means import AR, ARMA, Constant, Zero
-from volbayes.models.shocks import GED, Normal, NormalMixture, SkewT, StudentT
-from volbayes.models.variances import APARCH, EGARCH, GARCH, GJR
-from volbayes.version import __version__
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "APARCH",
-    "AR",
-    "ARMA",
-    "EGARCH",
-    "GARCH",
-    "GED",
-    "GJR",
-    "HMC",
-    "SGHMC",
-    "Backtest",
-    "Constant",
-    "ConvergenceWarning",
-    "DataError",
-    "Estimate",
-    "Expectation",
-    "Fit",
-    "Forecast",
-    "Gibbs",
-    "GriddyGibbs",
-    "Metropolis",
-    "MetropolisHastings",
-    "Model",
-    "Normal",
-    "NormalMixture",
-    "Portfolio",
-    "Result",
-    "Samples",
-    "SkewT",
-    "StudentT",
-    "Tempering",
-    "Zero",
-    "__version__",
-    "autocorrelations",
-    "change_between",
-    "compare",
-    "demo_returns",
-    "fit_many",
-    "load",
-    "read_panel",
-    "read_regressors",
-    "read_returns",
-    "sample",
-    "suggest_ar_order",
-]
+if TYPE_CHECKING:
+    from volbayes.api.public import *  # noqa: F403
+else:
+    # The names load on first use, so that the command starts before the slow imports do.
+
+    def __getattr__(name: str) -> object:
+        # `from volbayes import limits` asks here first, perhaps while those names are loading.
+        if name.isidentifier() and not find_spec(f"volbayes.{name}"):
+            public = import_module("volbayes.api.public")
+            if name in (*public.__all__, "__all__"):
+                return globals().setdefault(name, getattr(public, name))
+        raise AttributeError(f"module 'volbayes' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return list(__getattr__("__all__"))

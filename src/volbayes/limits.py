@@ -9,6 +9,7 @@ MAX_OBSERVATIONS = 20_000_000
 MAX_ORDER = 30
 MAX_HORIZON = 10_000
 MAX_DRAWS = 10_000_000
+MAX_SEED = 2**64 - 1
 
 
 def require_count(name: str, value: object, lowest: int, highest: int) -> int:

@@ -1,6 +1,7 @@
 """What follows from a fit must treat rounding and halts as its likelihood does."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import volbayes as vb
@@ -42,3 +43,24 @@ def test_halted_days_are_neither_tested_nor_scored():
 def test_a_fits_model_brings_nothing_from_the_future_to_a_backtest():
     seen = vb.Model().fit(Y[:600], seed=1).model.backtest(Y[:600], 20, seed=1)
     assert seen.table.equals(vb.Model().backtest(Y[:600], 20, seed=1).table)
+
+
+def test_a_file_padded_with_weekends_gives_the_risk_of_a_clean_one():
+    clean = pd.Series(Y[:500], pd.bdate_range("2020-01-06", periods=500))
+    fits = [vb.Model().fit(y, seed=1) for y in (clean, clean.asfreq("D", fill_value=0.0))]
+    assert "never trade: Saturday, Sunday" in str(fits[1])
+    pd.testing.assert_frame_equal(*(fit.forecast(3, seed=1).table for fit in fits))
+
+
+def test_an_update_points_out_skipped_weekdays():
+    y = pd.Series(Y[:303], pd.bdate_range("2020-01-06", periods=303))
+    fit = vb.Model().fit(y[:300], seed=1)
+    assert "on the 2 weekdays between" in str(fit.update(y[302:], seed=1))
+    assert "weekday" not in str(fit.update(y[300:], seed=1))
+
+
+def test_a_unit_may_not_contradict_the_data():
+    with pytest.raises(vb.DataError, match="were read as percent"):
+        vb.Model().fit(vb.demo_returns()[-300:], seed=1).forecast(1, position=1, unit="decimal")
+    with pytest.raises(vb.DataError, match="As decimals"):
+        vb.Model().fit(Y[:300], seed=1).forecast(1, position=1, unit="decimal")

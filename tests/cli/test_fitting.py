@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -98,3 +99,32 @@ def test_long_work_shows_a_bar_and_ctrl_c_ends_it(prices):
         rest = process.communicate()[1]
     assert b"%" in seen and process.returncode == 130
     assert b"Interrupted" in rest and b"Traceback" not in rest
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--conditional", "~/prices.csv"], "would destroy the input"),
+        (["--save", "~/other.csv"], "is not a saved fit"),
+        (["--save", "~/a.csv", "--conditional", "~/a.csv"], "Two outputs"),
+        (["--save", "-"], "standard output"),
+        (["--conditional", "~/a.xlsx"], "must end in .csv"),
+        (["--save", "x" * 300 + ".nc"], "Cannot write"),
+    ],
+)
+def test_outputs_are_checked_before_any_work(command, prices, monkeypatch, options, message):
+    monkeypatch.setenv("HOME", str(prices.parent))
+    other = prices.with_name("other.csv")
+    other.write_text("mine")
+    done = command("fit", prices, *options)
+    assert done.status == 2 and message in done.err and "Read column" not in done.err
+    assert other.read_text() == "mine"
+
+
+def test_a_closed_pipe_stops_no_file_from_being_written(prices, tmp_path):
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    arguments = [sys.executable, "-m", "volbayes", "fit", prices, "--save", tmp_path / "fit.nc"]
+    status = subprocess.call(arguments, stdout=write_end, stderr=write_end, env=ENVIRONMENT)
+    os.close(write_end)
+    assert status == 0 and vb.load(tmp_path / "fit.nc").converged

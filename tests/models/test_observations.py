@@ -40,6 +40,8 @@ def same_draws(first, second):
         (DATES, "must be real numbers"),
         (pd.concat([Y, Y[-1:]]), "two returns for 2020-10-06"),
         (Y * 1e200, "Rescale"),
+        (1 + Y / 100, "price ratios"),
+        (pd.Series(np.sin(np.arange(300) / 20)), "cumulative returns"),
     ],
 )
 def test_unusable_series_are_refused_with_cause_and_place(y, message):
@@ -106,3 +108,7 @@ def test_regressors_are_matched_by_date():
 def test_unusable_regressors_are_named(regressors, message):
     with pytest.raises(vb.DataError, match=message):
         vb.Model().fit(Y, **regressors)
+
+
+def test_a_price_among_the_returns_is_pointed_out():
+    assert "at 2020-03-02 is" in str(vb.Model().fit(with_value(1500.0), seed=1))

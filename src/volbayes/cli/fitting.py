@@ -1,6 +1,5 @@
 """Commands that fit and simulate a model."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,10 +20,10 @@ from volbayes.cli.options import (
     assignments,
     number,
 )
-from volbayes.cli.output import finish, show, show_json, tell
-from volbayes.cli.saved import require_other, save_fit
+from volbayes.cli.output import deliver_table, finish, show, show_json, tell
+from volbayes.cli.paths import require_outputs
+from volbayes.cli.saved import save_fit
 from volbayes.errors import DataError
-from volbayes.io import write_table
 from volbayes.mcmc.driver import choose_seed
 
 commands = typer.Typer()
@@ -54,14 +53,16 @@ def fit(
     json: Json = False,
 ) -> None:
     """Sample the posterior of a model, given a file of prices or returns."""
-    require_other(file, save, conditional)
+    require_outputs([file], table=conditional, fit=save)
+    if str(conditional) == "-":
+        raise DataError("Standard output holds the fit, so give --conditional a file name.")
     model = modelling.model()
     result = sampling.fit(model, regressing.read(file, reading))
     if save:
         save_fit(result, save, reading)
-    show_fit(result, json)
     if conditional:
-        write_table(result.conditional(), conditional)
+        deliver_table(result.conditional(), conditional)
+    show_fit(result, json)
     finish(result.converged)
 
 
@@ -81,6 +82,7 @@ def simulate(
     """Draw returns from a model, as CSV on standard output."""
     if json and output:
         raise DataError("Choose one of --json and --output.")
+    require_outputs([], table=output)
     model, seed = components.model(), choose_seed(seed)
     names = [*model.mean.supports, *model.variance.supports, *model.shocks.supports]
     values = {name: _TYPICAL.get(name, 0.0) for name in names}
@@ -93,7 +95,7 @@ def simulate(
             {"model": str(model), "parameters": values, "seed": seed, "returns": returns.tolist()}
         )
     else:
-        write_table(returns.to_frame(), output or sys.stdout, index=False)
+        deliver_table(returns.to_frame(), output, index=False)
 
 
 def show_fit(result: Fit, json: bool) -> None:

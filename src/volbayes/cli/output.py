@@ -1,16 +1,21 @@
 """Results go to standard output; everything else goes to standard error."""
 
+import io
 import json
 import math
+import os
 import shutil
 import sys
 import textwrap
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
 import numpy as np
+import pandas as pd
 import typer
 
+from volbayes.io import write_table
 from volbayes.text import printable
 
 BAD_INPUT = 2
@@ -19,7 +24,7 @@ NOT_CONVERGED = 3
 
 def tell(text: str) -> None:
     """Say something on standard error."""
-    print(_for_terminal(text), file=sys.stderr)
+    _write(_for_terminal(text) + "\n", sys.stderr)
 
 
 def show(text: object) -> None:
@@ -27,18 +32,37 @@ def show(text: object) -> None:
     width = max(shutil.get_terminal_size((100, 24)).columns, 60)
     for line in _for_terminal(str(text)).split("\n"):
         is_table_row = "  " in line.strip() or not sys.stdout.isatty()
-        print(line if is_table_row else textwrap.fill(line, width))
+        _write((line if is_table_row else textwrap.fill(line, width)) + "\n", sys.stdout)
 
 
 def show_json(document: Mapping[str, Any]) -> None:
     """Print one JSON document, with null for the numbers that JSON cannot spell."""
-    print(json.dumps(_plain(document), indent=2, allow_nan=False, default=str))
+    _write(json.dumps(_plain(document), indent=2, allow_nan=False, default=str) + "\n", sys.stdout)
+
+
+def deliver_table(table: pd.DataFrame, output: Path | None, index: bool = True) -> None:
+    """Write a table to a file; or, for no file or -, print it as CSV."""
+    if output and str(output) != "-":
+        write_table(table, output, index=index)
+        return
+    text = io.StringIO()
+    write_table(table, text, index=index)
+    _write(text.getvalue(), sys.stdout)
 
 
 def finish(converged: bool) -> None:
     """End with the status that tells a script whether to trust the result."""
     if not converged:
         raise typer.Exit(NOT_CONVERGED)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """A reader that has left, as `head` does, must not stop the files that are still to come."""
+    try:
+        stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _for_terminal(text: str) -> str:

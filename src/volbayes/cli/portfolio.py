@@ -1,6 +1,5 @@
 """The command that fits many series."""
 
-import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,10 +13,10 @@ from volbayes.analysis.portfolio.run import named_rows
 from volbayes.api.portfolio import TEST_SIZE, fit_many
 from volbayes.cli.groups import with_groups
 from volbayes.cli.options import Json, Modelling, Reading, Sampling
-from volbayes.cli.output import finish, show, show_json, tell
-from volbayes.cli.saved import require_other
+from volbayes.cli.output import deliver_table, finish, show, show_json, tell
+from volbayes.cli.paths import require_other
 from volbayes.errors import DataError
-from volbayes.io import read_panel, write_table
+from volbayes.io import read_panel
 
 commands = typer.Typer()
 
@@ -99,7 +98,7 @@ def batch(
     if json:
         show_json(_document(portfolio))
     elif piped:
-        write_table(named_rows(portfolio.summary), sys.stdout)
+        deliver_table(named_rows(portfolio.summary), None)
     else:
         show(portfolio)
     if json or piped:

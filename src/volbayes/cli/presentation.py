@@ -15,7 +15,8 @@ from volbayes.cli.forecasting import FitOrFile, Forecasting, fit_or_load
 from volbayes.cli.groups import with_groups
 from volbayes.cli.options import Data, Json, Modelling, Reading, Regressing, Sampling
 from volbayes.cli.output import finish, show, show_json, tell
-from volbayes.cli.saved import given, require_other
+from volbayes.cli.paths import require_outputs
+from volbayes.cli.saved import given
 from volbayes.data import CREDIT, demo_returns
 from volbayes.errors import DataError
 from volbayes.report.writing import backtest_of, require_page, verdict_known
@@ -48,8 +49,7 @@ def report(
     sampling: Sampling,
 ) -> None:
     """Write one self-contained page: volatility, risk, checks, the model and its convergence."""
-    require_other(file, output, summary)
-    require_other(forecasting.future or file, output, summary)
+    require_outputs([file, forecasting.future], output, summary)
     require_page(output)
     if summary and summary.suffix.lower() not in _EXPORTS:
         raise DataError(f"Cannot write {str(summary)!r}: its name must end in .csv, .md or .tex.")

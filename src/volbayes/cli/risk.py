@@ -1,6 +1,5 @@
 """Commands that forecast, update and backtest."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,10 +15,11 @@ from volbayes.cli.fitting import fit_document
 from volbayes.cli.forecasting import FitOrFile, Forecasting, fit_or_load
 from volbayes.cli.groups import with_groups
 from volbayes.cli.options import File, Json, Modelling, Reading, Regressing, Sampling, Seed
-from volbayes.cli.output import finish, show, show_json, tell
-from volbayes.cli.saved import as_remembered, require_other, save_fit
+from volbayes.cli.output import deliver_table, finish, show, show_json, tell
+from volbayes.cli.paths import require_outputs
+from volbayes.cli.saved import as_remembered, save_fit
 from volbayes.errors import DataError
-from volbayes.io import atomic_path, write_table
+from volbayes.io import atomic_path
 from volbayes.models.observations import place_name
 
 commands = typer.Typer()
@@ -49,7 +49,7 @@ def forecast(
     sampling: Sampling,
 ) -> None:
     """Forecast volatility, value at risk and expected shortfall."""
-    _check_outputs(file, output, plot, json)
+    _check_outputs([file, forecasting.future], output, plot, json)
     fit, unit = fit_or_load(file, reading, modelling, regressing, sampling)
     result = forecasting.forecast(fit, unit, sampling)
     # A file has no caption, so each row says when it was made and in what unit.
@@ -71,7 +71,7 @@ def update(
     json: Json = False,
 ) -> None:
     """Carry a saved fit forward to the new rows of a file, which is read as the first one was."""
-    require_other(file, save)
+    require_outputs([file], fit=save)
     old = load(saved)
     reading = as_remembered(old, reading)
     data = reading.read(file, column_names(old.data.mean_x), column_names(old.data.variance_x))
@@ -115,7 +115,7 @@ def backtest(
     json: Json = False,
 ) -> None:
     """Forecast each day from the days before it, and test the value at risk and the shortfall."""
-    _check_outputs(file, output, plot, json)
+    _check_outputs([file], output, plot, json)
     model, data = modelling.model(), regressing.read(file, reading)
     result = model.backtest(
         data.returns,
@@ -134,8 +134,10 @@ def backtest(
     finish(result.converged)
 
 
-def _check_outputs(file: str, output: Path | None, plot: Path | None, json: bool) -> None:
-    require_other(file, output, plot)
+def _check_outputs(
+    inputs: list[str | Path | None], output: Path | None, plot: Path | None, json: bool
+) -> None:
+    require_outputs(inputs, plot, table=output)
     if json and str(output) == "-":
         raise DataError("--json and --output - would both write to standard output; choose one.")
     if plot and plot.suffix.lower() not in _PICTURES:
@@ -151,7 +153,7 @@ def _deliver(
 ) -> None:
     piped = str(output) == "-"
     if output:
-        write_table(table, sys.stdout if piped else output)
+        deliver_table(table, output)
     if plot:
         with atomic_path(plot) as temporary:
             result.plot().savefig(temporary, dpi=150)

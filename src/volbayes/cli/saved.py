@@ -7,7 +7,6 @@ from typing import Any
 from volbayes.api.model import Fit
 from volbayes.cli.options import Reading
 from volbayes.cli.output import tell
-from volbayes.errors import DataError
 
 # Tomorrow's file has other dates.
 _FORGOTTEN = ("start", "end")
@@ -32,12 +31,3 @@ def as_remembered(fit: Fit, reading: Reading) -> Reading:
     names = {x.name for x in fields(Reading)}
     known = {k: v for k, v in saved.items() if k in names} if isinstance(saved, dict) else {}
     return Reading(**known | given(reading))
-
-
-def require_other(file: str | Path, *outputs: Path | None) -> None:
-    """Refuse to write over the input."""
-    for output in outputs:
-        if output and output.exists() and Path(file).exists() and output.samefile(file):
-            raise DataError(
-                f"Writing {str(output)!r} would destroy the input; choose another name."
-            )

@@ -8,12 +8,16 @@ from importlib.resources import files
 
 import pandas as pd
 
+from volbayes.errors import DataError
 from volbayes.io import read_returns
 
 CREDIT = "Source: European Central Bank, euro foreign exchange reference rates."
+_CURRENCIES = ("USD", "JPY", "GBP", "ZAR")
 
 
 def demo_returns(currency: str = "USD") -> pd.Series:
     """Return daily percent log returns of the euro in "USD", "JPY", "GBP" or "ZAR"."""
+    if currency not in _CURRENCIES:
+        raise DataError(f"currency must be one of {', '.join(_CURRENCIES)}, not {currency!r}.")
     with files(__name__).joinpath("ecb_rates.csv").open("rb") as rates:
         return read_returns(rates, column=currency)

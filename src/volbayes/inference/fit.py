@@ -17,6 +17,7 @@ from volbayes.models.observations import Observations, place_name
 from volbayes.models.prior import Prior
 from volbayes.models.shocks import NormalMixture
 from volbayes.models.specification import Specification
+from volbayes.models.suitability import outlier_notes
 from volbayes.models.zeros import treat_zeros
 from volbayes.simd.threads import thread_count
 
@@ -124,7 +125,11 @@ class FittedModel(Result):
     def notes(self) -> tuple[str, ...]:
         """What a reader of the table should know: zeros, bounds and priors that matter."""
         persistence = self.model.variance.persistence(self.parameters, self.model.shocks)
-        notes = [*self.observations.notes, dynamics.persistence_note(self.model, persistence)]
+        notes = [
+            *self.observations.notes,
+            *outlier_notes(self.data),
+            dynamics.persistence_note(self.model, persistence),
+        ]
         vectors = self.thinned(_PATH_DRAWS[1])
         if names := prior_influence.uninformed(self.prior, self.prior_draws, vectors):
             notes.append(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from volbayes.errors import DataError
 from volbayes.io.writing import atomic_path
 
-_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+SIGNATURE = b"\x89HDF\r\n\x1a\n"
 # We do not compress, but a file that was repacked may hold this many times its own size.
 _MOST_COMPRESSION = 20
 # Each chunk of about this many numbers has a checksum.
@@ -40,7 +40,7 @@ def is_netcdf(path: str | PathLike[str]) -> bool:
         if not (file := Path(path).expanduser()).is_file():
             return False
         with file.open("rb") as stream:
-            return stream.read(len(_SIGNATURE)) == _SIGNATURE
+            return stream.read(len(SIGNATURE)) == SIGNATURE
     except OSError:
         return False
 
@@ -92,7 +92,7 @@ def read_netcdf(path: str | PathLike[str], *, arrays: bool = True) -> Contents:
     file_path = Path(path).expanduser()
     try:
         with file_path.open("rb") as stream:
-            if stream.read(len(_SIGNATURE)) != _SIGNATURE:
+            if stream.read(len(SIGNATURE)) != SIGNATURE:
                 raise DataError("it is not a netCDF-4 file")
             # Through a stream, HDF5 takes no lock, and can open no other file.
             with h5py.File(stream, "r") as file:

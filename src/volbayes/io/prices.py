@@ -18,6 +18,11 @@ NEAR = 0.02
 QUIET = 15
 # Smaller splits, from 5:4 up, cannot be told from bad news. They are kept, and mentioned.
 LARGE = 0.2
+# Independent values have a mean squared step of twice their variance, and prices a far smaller one.
+SMOOTH = 0.4
+FEW_PRICES = 20
+# Sorting that adds this many mean squared steps has joined prices that were never neighbours.
+ROUGHER = 9.0
 # Vendors pass prices through single precision, whatever digits they print.
 FINEST_ROUNDING = 2.0**-24
 
@@ -42,6 +47,16 @@ def find_jumps(changes: Array) -> tuple[Indices, Indices]:
     large = moved[large]
     split |= quiet & (np.abs(changes[large] - THREE_FOR_TWO) < NEAR)
     return large[split], large[quiet & ~split]
+
+
+def is_roughened(written: Array, ordered: Array) -> bool:
+    """Whether values that follow one another as written no longer do once sorted by date."""
+    before, after = (x[np.isfinite(x)].clip(-1e100, 1e100) for x in (written, ordered))
+    if len(before) < FEW_PRICES:
+        return False
+    steps, later_steps = np.diff(before) ** 2, np.diff(after) ** 2
+    smooth = steps.mean() < SMOOTH * before.var()
+    return bool(smooth and later_steps.sum() - steps.sum() > ROUGHER * steps.mean())
 
 
 def relative_rounding(prices: Array) -> float:

@@ -19,6 +19,7 @@ import pandas as pd
 
 from volbayes import limits
 from volbayes.errors import DataError
+from volbayes.io.netcdf import SIGNATURE
 from volbayes.io.options import ask, listed, quoted, spelled
 
 Source: TypeAlias = str | PathLike[str] | IO[bytes] | IO[str]
@@ -46,13 +47,13 @@ def read_bytes(source: Source) -> bytes:
 
 
 def source_name(source: Source) -> str:
-    if source == "-":
+    if isinstance(source, str) and source == "-":
         return "standard input"
     return str(source if isinstance(source, str | PathLike) else getattr(source, "name", "stream"))
 
 
 def _read_raw(source: Source) -> bytes:
-    if source == "-":
+    if isinstance(source, str) and source == "-":
         source = getattr(sys.stdin, "buffer", sys.stdin)
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
@@ -77,6 +78,10 @@ def _decompress(data: bytes) -> bytes:
                 _require_size(stream.seek(limits.MAX_FILE_BYTES + 1))
                 stream.seek(0)
                 return bytes(stream.read())
+    if data.startswith(SIGNATURE):
+        raise DataError(
+            "This is a saved fit or other netCDF file, not a table of prices or returns."
+        )
     if not data.startswith(ZIP):
         return data
     with zipfile.ZipFile(io.BytesIO(data)) as archive:

@@ -15,6 +15,7 @@ from volbayes.io.layout import CLOCK, DATE, NUMBER, TEXT
 from volbayes.io.names import Role, ideas, is_generic, plain
 from volbayes.io.numbers import tidy
 from volbayes.io.options import Options, ask, quoted, spelled
+from volbayes.io.prices import is_roughened
 from volbayes.io.table import Column, Table
 
 # Enough rows to tell whether a column of numbers holds dates.
@@ -79,8 +80,20 @@ class Timeline:
         ticks = np.asarray(found.times).view(np.int64)
         if (ticks[1:] >= ticks[:-1]).all():
             return found
-        newest_first = (ticks[1:] < ticks[:-1]).all()
-        return found[::-1] if newest_first else found[np.argsort(ticks, kind="stable")]
+        if (ticks[1:] < ticks[:-1]).all():
+            return found[::-1]
+        ordered = found[np.argsort(ticks, kind="stable")]
+        # Repeated dates get a message of their own.
+        if np.diff(np.sort(ticks)).all() and is_roughened(found.values, ordered.values):
+            steps = np.diff(ticks)
+            at = int(np.argmax(steps * np.sign(np.median(steps)) < 0))
+            raise DataError(
+                f"The dates run out of order from {self.place(found.rows[at])} to "
+                f"{self.place(found.rows[at + 1])}, yet column {quoted(column.label)} runs more "
+                "smoothly as written than by date. Some dates are probably mistyped, or have day "
+                f"and month swapped. Mend them, or set {spelled('date_column')} to 'none'."
+            )
+        return ordered
 
     def clean(self, column: Column, found: Observations) -> tuple[Observations, int, int]:
         """One number a date, and how many rows were empty and how many repeated."""

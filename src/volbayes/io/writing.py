@@ -18,14 +18,34 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@－＝＋＠])")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
+def require_writable(path: str | PathLike[str]) -> Path:
+    """Refuse a path that plainly cannot be written, so that no work is spent on it."""
+    given = Path(path).expanduser()
+    try:
+        if given.is_dir():
+            raise DataError(f"Cannot write {str(path)!r}: it is a folder.")
+        if not given.parent.is_dir():
+            raise DataError(
+                f"Cannot write {str(path)!r}: there is no folder {str(given.parent)!r}."
+            )
+        given.exists()
+    except OSError as why:
+        raise DataError(f"Cannot write {str(path)!r}: {why.strerror or why}.") from why
+    return given
+
+
+def require_table_name(path: str | PathLike[str]) -> str:
+    """Return the suffix that chooses a table's format."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise DataError(f"Cannot write {str(path)!r}: its name must end in .csv or .parquet.")
+    return suffix
+
+
 @contextmanager
 def atomic_path(path: str | PathLike[str]) -> Iterator[Path]:
     """Give a temporary neighbour of `path` to write, and put it in its place on success."""
-    given = Path(path).expanduser()
-    if given.is_dir():
-        raise DataError(f"Cannot write {str(path)!r}: it is a folder.")
-    if not given.parent.is_dir():
-        raise DataError(f"Cannot write {str(path)!r}: there is no folder {str(given.parent)!r}.")
+    given = require_writable(path)
     if given.exists() and not given.is_file():
         yield given  # A device or a pipe must not be replaced.
         return
@@ -54,9 +74,7 @@ def write_table(
     if not isinstance(target, str | PathLike):
         _as_text(frame).to_csv(target, index=index, lineterminator="\n")
         return
-    suffix = Path(target).suffix.lower()
-    if suffix not in (".csv", ".parquet"):
-        raise DataError(f"Cannot write {str(target)!r}: its name must end in .csv or .parquet.")
+    suffix = require_table_name(target)
     with atomic_path(target) as temporary:
         if suffix == ".parquet":
             _map_text(frame, _of_one_type).to_parquet(temporary, index=index)

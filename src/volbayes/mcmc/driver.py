@@ -10,7 +10,7 @@ import numpy as np
 
 from volbayes.arrays import Array
 from volbayes.errors import ConvergenceWarning, DataError
-from volbayes.limits import MAX_DRAWS, require_count
+from volbayes.limits import MAX_DRAWS, MAX_SEED, require_count
 from volbayes.mcmc.diagnostics import MAX_R_HAT, TAIL_SHARE, Diagnostics, diagnose
 from volbayes.mcmc.registry import resolve
 from volbayes.mcmc.result import Result
@@ -100,7 +100,7 @@ def choose_seed(seed: int | None) -> int:
     """Return the user's seed, checked, or a fresh one that is short enough to type again."""
     if seed is None:
         return int(np.random.default_rng().integers(2**32))
-    return require_count("seed", seed, 0, 2**64 - 1)
+    return require_count("seed", seed, 0, MAX_SEED)
 
 
 def warn_unless_converged(result: Result) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from volbayes.arrays import Array
 from volbayes.errors import DataError
-from volbayes.limits import MAX_OBSERVATIONS, require_count
+from volbayes.limits import MAX_OBSERVATIONS, MAX_SEED, require_count
 from volbayes.models import suitability
 from volbayes.models.likelihood import Likelihood
 from volbayes.models.means import AR, Mean
@@ -101,6 +101,8 @@ class Specification:
         variance_x: Regressors = None,
     ) -> pd.Series:
         """Return n returns, after a burn-in unless `initial_variance` is a number."""
+        if not isinstance(seed, np.random.Generator | None):
+            require_count("seed", seed, 0, MAX_SEED)
         index = pd.RangeIndex(require_count("n", n, 1, MAX_OBSERVATIONS))
         in_mean = regressor_columns(mean_x, "mean_x", index, False)
         in_variance = regressor_columns(variance_x, "variance_x", index, False)

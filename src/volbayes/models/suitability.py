@@ -19,6 +19,9 @@ _PRICE_STEPS = (0.01, 0.1, np.inf)
 _PRICE_AUTOCORRELATIONS = (0.3, 0.9, 0.97)
 # A random walk of n steps has an autocorrelation above 1 - 35 / n all but once in 10,000 times.
 _RANDOM_WALK_SHORTFALL = 35
+_GROSS_RETURN_SD = 0.15
+# The crash of 1987 was about 40 typical moves, and ordinary bad days stay under 20.
+_OUTLYING_MOVES = 30
 _COLLINEAR_TOLERANCE = 1e-6
 
 
@@ -41,21 +44,32 @@ def require_variation(data: Observations) -> None:
 
 
 def require_returns(data: Observations) -> None:
-    """Refuse prices, at any level."""
+    """Refuse prices at any level, cumulative returns, and one plus a return."""
     y = data.values
-    if y.min() < 0 < y.max():
-        return
     steps = np.diff(y)
     autocorrelation = 1 - np.mean(steps**2) / (2 * y.var(ddof=1))
+    walking = 1 - _RANDOM_WALK_SHORTFALL / len(y)
+    if y.min() < 0 < y.max():
+        if autocorrelation > max(walking, _PRICE_AUTOCORRELATIONS[-1]):
+            raise DataError(
+                "These look like prices or cumulative returns, not returns: each follows the last "
+                f"(autocorrelation {autocorrelation:.2f}). Pass their differences."
+            )
+        return
     relative_step = np.median(np.abs(steps)) / np.abs(y).mean()
     needed = _PRICE_AUTOCORRELATIONS[np.searchsorted(_PRICE_STEPS, relative_step)]
     if relative_step < _PRICE_STEPS[1]:
-        needed = min(needed, max(1 - _RANDOM_WALK_SHORTFALL / len(y), _PRICE_AUTOCORRELATIONS[0]))
+        needed = min(needed, max(walking, _PRICE_AUTOCORRELATIONS[0]))
     if autocorrelation > needed:
         raise DataError(
             f"These look like prices, not returns: all lie between {y.min():g} and {y.max():g}, "
             f"and each follows the last (autocorrelation {autocorrelation:.2f}). "
             "Pass 100 * numpy.log(prices).diff(), or read the file with read_returns."
+        )
+    if abs(y.mean() - 1) < y.std() < _GROSS_RETURN_SD:
+        raise DataError(
+            f"These look like price ratios, not returns: they hover around 1, from {y.min():g} to "
+            f"{y.max():g}. Subtract 1, or take logs."
         )
 
 
@@ -98,6 +112,18 @@ def require_usable_regressors(data: Observations, recursion: Recursion) -> None:
                 f"{name} is negative at {place_name(data.index, x.argmin())}, which could "
                 f"make the variance of {recursion.variance} negative. Square it, or use EGARCH."
             )
+
+
+def outlier_notes(data: Observations) -> list[str]:
+    """Point out a return that may be a false price; only its owner can tell it from a crash."""
+    sizes = np.abs(data.values)
+    typical, row = float(np.median(sizes[sizes > 0])), sizes.argmax()
+    if sizes[row] < _OUTLYING_MOVES * typical:
+        return []
+    return [
+        f"The return of {data.values[row]:.4g} at {place_name(data.index, row)} is "
+        f"{sizes[row] / typical:,.0f} times the typical move; check that it is real."
+    ]
 
 
 def _is_constant(x: Array) -> bool:

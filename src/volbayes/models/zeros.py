@@ -9,6 +9,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from volbayes.arrays import Array, Mask
@@ -39,9 +40,13 @@ def treat_zeros(data: Observations) -> Observations:
     zero = data.values == 0
     if zero.sum() <= _HARMLESS_COUNT:
         return data
-    halted = halts(data.values)
-    _refuse_peg(data, zero, halted)
     notes = []
+    if (padding := _padding(data)).any():
+        days = ", ".join(pd.DatetimeIndex(data.index[padding]).day_name().unique())
+        notes.append(f"Dropped {padding.sum():,} returns on days that never trade: {days}.")
+        data, zero = data.rows(~padding), zero[~padding]
+    halted = _halts(zero)
+    _refuse_peg(data, zero, halted)
     if halted.any():
         notes.append(
             f"Dropped {halted.sum():,} zero returns in runs too long for chance, the first from "
@@ -57,7 +62,7 @@ def treat_zeros(data: Observations) -> Observations:
     if _is_stale(data.values, ticks):
         notes.append(
             f"{count}, more than rounding explains, so they were dropped as stale prices. "
-            "The results describe the periods in which the price moved."
+            "The estimates describe the periods in which the price moved; forecasts allow for both."
         )
         return replace(data.rows(~zero), stale_share=float(zero.mean()), notes=tuple(notes))
     notes.append(
@@ -81,9 +86,28 @@ def _ticks(values: Array) -> Array:
     return ticks
 
 
-def halts(values: Array) -> Mask:
+def closed(data: Observations) -> Mask:
+    """Mark the returns of periods in which the market was closed, or trading had halted."""
+    marked = _padding(data)
+    marked[~marked] = _halts(data.values[~marked] == 0)
+    return marked
+
+
+def _padding(data: Observations) -> Mask:
+    """Mark the weekend days of a file that carries the price forward over them."""
+    moved: Mask = data.values != 0
+    if not isinstance(data.index, pd.DatetimeIndex) or moved.mean() > 1 - _HARMLESS_SHARE:
+        return np.zeros_like(moved)
+    days = np.asarray(data.index.day_of_week)
+    moves, rows = np.bincount(days, moved, 7), np.bincount(days, minlength=7)
+    idle = (moves == 0) & (rows > _HARMLESS_COUNT)
+    # A price that hardly ever moves is idle on any day by chance.
+    padding: Mask = idle[days] & (moves.sum() > (1 - _PEG_SHARE) * len(days))
+    return padding
+
+
+def _halts(zero: Mask) -> Mask:
     """Mark the runs of zeros that are too long for the rate of zeros around them."""
-    zero: Mask = values == 0
     moves = np.flatnonzero(~zero)
     runs = np.diff(moves, prepend=-1, append=len(zero)) - 1
     if runs.max() < _ORDINARY_RUN:

@@ -25,7 +25,7 @@ from volbayes.models.observations import Observations, Regressors, Returns, obse
 from volbayes.models.shocks import Normal, NormalMixture, SkewT, StudentT
 from volbayes.models.specification import Specification
 from volbayes.models.variances import APARCH, EGARCH, GARCH, GJR
-from volbayes.models.zeros import halts, treat_zeros
+from volbayes.models.zeros import closed, treat_zeros
 from volbayes.progress import ProgressOption, progress_bar
 from volbayes.simd.threads import thread_count
 
@@ -136,7 +136,7 @@ def _assess(
         return found
 
     # A halt would reward the most peaked density.
-    traded = ~halts(data.values)[first:]
+    traded = ~closed(data)[first:]
     if traded.sum() < 2:
         raise DataError("The price hardly moves in the returns to be scored; raise test_size.")
 

@@ -24,6 +24,7 @@ from volbayes.errors import ConvergenceWarning, DataError
 from volbayes.inference.fit import FittedModel
 from volbayes.mcmc.sampler import Progress, no_progress
 from volbayes.models.observations import Observations, place_name
+from volbayes.models.suitability import outlier_notes
 
 Row: TypeAlias = dict[str, Any]
 Action: TypeAlias = Literal["fitted", "updated", "reused", "refused", "crashed"]
@@ -31,8 +32,6 @@ Action: TypeAlias = Literal["fitted", "updated", "reused", "refused", "crashed"]
 # An update keeps the priors that were scaled to the first data. Once the length or the variance
 # has changed by this factor, they describe another series.
 _OUTGROWN = 2.0
-# The crash of 1987 was about 40 typical moves, and ordinary bad days stay under 20.
-_OUTLYING_MOVES = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +94,12 @@ def _analyse(plan: Plan, task: Task, progress: Progress) -> Outcome:
     last_step = dict(zip(ahead.table.columns, ahead.table.to_numpy()[-1].tolist(), strict=True))
     row = _estimates(plan, fit) | {name: last_step[name] for name in plan.forecast_columns}
     row |= {"horizon": int(plan.horizon), "unit": known_facts(task.data).get("unit", "")}
-    notes = [*reader_notes(task.data), *_outliers(task.data), *fit.observations.notes, *fit.advice]
+    notes = [
+        *reader_notes(task.data),
+        *outlier_notes(task.data),
+        *fit.observations.notes,
+        *fit.advice,
+    ]
     notes += [note for note in ahead.notes if not note.endswith(fit.verdict)]
     status = "ok" if fit.converged else "unconverged"
     if plan.test_size is not None:
@@ -118,18 +122,6 @@ def reader_notes(data: Observations) -> list[str]:
     """Return what the reader said of this series: its gaps, and the jumps that it kept."""
     notes = data.attrs.get("notes")
     return [str(note) for note in notes] if isinstance(notes, list) else []
-
-
-def _outliers(data: Observations) -> list[str]:
-    """Nobody looks at a chart of each series, so a false price has to be pointed out."""
-    sizes = np.abs(data.values)
-    typical, row = float(np.median(sizes[sizes > 0])), sizes.argmax()
-    if sizes[row] < _OUTLYING_MOVES * typical:
-        return []
-    return [
-        f"The return of {data.values[row]:.4g} at {place_name(data.index, row)} is "
-        f"{sizes[row] / typical:,.0f} times the typical move; check that it is real."
-    ]
 
 
 def _estimates(plan: Plan, fit: FittedModel) -> Row:

@@ -20,7 +20,7 @@ from volbayes.mcmc.driver import choose_seed
 from volbayes.models.observations import Observations, Regressors, Returns, observe, place_name
 from volbayes.models.specification import Specification
 from volbayes.models.suitability import require_length
-from volbayes.models.zeros import halts
+from volbayes.models.zeros import closed
 from volbayes.progress import ProgressOption, progress_bar
 from volbayes.simd.threads import thread_count
 
@@ -52,7 +52,7 @@ class Backtest(Printed):
     @cached_property
     def _judged(self) -> pd.DataFrame:
         """The days on which the market traded; hindsight here changes no forecast."""
-        return self.table[~halts(self.data.values)[-len(self.table) :]]
+        return self.table[~closed(self.data)[-len(self.table) :]]
 
     @cached_property
     def tests(self) -> pd.DataFrame:
@@ -125,7 +125,7 @@ def backtest(
     data, level, seed = observe(y, mean_x, variance_x), require_level(level), choose_seed(seed)
     ess, threads = require_count("ess", ess, 1, MAX_DRAWS // 2), thread_count(n_jobs)
     first = _first_forecast(model, data, test_size, window)
-    if (halted := halts(data.values)[first:]).all():
+    if (halted := closed(data)[first:]).all():
         raise DataError(
             f"The price never moves in the last {test_size:,} returns; raise test_size."
         )
@@ -160,9 +160,7 @@ def backtest(
     table.insert(3, "exception", -data.values[first:] > rows[:, 0])
     notes = list(cloud.data.notes)
     if halted.any():
-        notes.append(
-            f"The tests and scores leave out {halted.sum():,} days on which trading halted."
-        )
+        notes.append(f"The tests and scores leave out {halted.sum():,} days without trading.")
     if cloud.data.noise is not None:
         notes.append(
             "Returns on a grid have no exact quantiles, so where the value at risk is only a few "

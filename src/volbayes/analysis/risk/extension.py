@@ -257,9 +257,18 @@ def _gap_notes(index: pd.Index, first_new: int) -> list[str]:
     if not isinstance(index, pd.DatetimeIndex):
         return []
     steps = np.diff(np.asarray(index.array.view(np.int64))[: first_new + 1])
-    if steps[-1] <= 2 * steps[:-1].max():
-        return []
-    return [
-        f"Nothing lies between {place_name(index, first_new - 1)} and "
-        f"{place_name(index, first_new)}, a far longer gap than any before: returns may be missing."
-    ]
+    ends = f"{place_name(index, first_new - 1)} and {place_name(index, first_new)}"
+    if steps[-1] > 2 * steps[:-1].max():
+        return [
+            f"Nothing lies between {ends}, a far longer gap than any before: "
+            "returns may be missing."
+        ]
+    last, following = index[first_new - 1], index[first_new]
+    daily = (last - index[max(first_new - 1 - _RECENT, 0)]).days < 2 * min(_RECENT, first_new)
+    skipped = int(np.busday_count(last.date(), following.date())) - 1
+    if daily and skipped > 0 and last.day_of_week < 5:
+        return [
+            f"No return is dated on the {skipped} weekday{'s' * (skipped > 1)} between {ends}. "
+            "Unless the market was closed, returns are missing."
+        ]
+    return []

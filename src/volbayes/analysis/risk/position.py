@@ -21,6 +21,7 @@ _FRACTIONS = {"percent": 0.01, "decimal": 1.0}
 _COMPOUNDING = ("log", "simple")
 # Units differ a hundredfold, and parts of one series by far less than this.
 _RESCALED = 10.0
+_LARGEST_TYPICAL_DECIMAL = 0.25
 
 
 def known_facts(data: Observations) -> dict[str, Any]:
@@ -78,6 +79,13 @@ class Position:
             )
         if unit not in tuple(_FRACTIONS):
             raise DataError(f'unit must be "percent" or "decimal", not {unit!r}.')
+        if unit != facts.get("unit", unit):
+            raise DataError(f"unit is {unit!r}, but the returns were read as {facts['unit']}.")
+        if unit == "decimal" and np.median(np.abs(data.values)) > _LARGEST_TYPICAL_DECIMAL:
+            raise DataError(
+                "As decimals, these returns would move the price by over a quarter in most periods. "
+                'Is unit="percent" meant?'
+            )
         if compounding not in _COMPOUNDING:
             raise DataError(f'compounding must be "log" or "simple", not {compounding!r}.')
         return cls(float(amount), _FRACTIONS[unit], compounding)

@@ -1,0 +1,71 @@
+"""Every public name."""
+
+from volbayes.analysis.choice.change import change_between
+from volbayes.analysis.choice.comparison import compare
+from volbayes.analysis.choice.correlations import autocorrelations, suggest_ar_order
+from volbayes.analysis.choice.maximum_likelihood import Estimate
+from volbayes.analysis.portfolio.result import Portfolio
+from volbayes.api.model import Fit, Model, load
+from volbayes.api.portfolio import fit_many
+from volbayes.api.results import Backtest, Forecast, Samples, sample
+from volbayes.data import demo_returns
+from volbayes.errors import ConvergenceWarning, DataError
+from volbayes.io import read_panel, read_regressors, read_returns
+from volbayes.mcmc.expectation import Expectation
+from volbayes.mcmc.gibbs import Gibbs, MetropolisHastings
+from volbayes.mcmc.griddy import GriddyGibbs
+from volbayes.mcmc.hmc import HMC
+from volbayes.mcmc.metropolis import Metropolis
+from volbayes.mcmc.result import Result
+from volbayes.mcmc.sghmc.sampler import SGHMC
+from volbayes.mcmc.tempering import Tempering
+from volbayes.models.means import AR, ARMA, Constant, Zero
+from volbayes.models.shocks import GED, Normal, NormalMixture, SkewT, StudentT
+from volbayes.models.variances import APARCH, EGARCH, GARCH, GJR
+from volbayes.version import __version__
+
+__all__ = [
+    "APARCH",
+    "AR",
+    "ARMA",
+    "EGARCH",
+    "GARCH",
+    "GED",
+    "GJR",
+    "HMC",
+    "SGHMC",
+    "Backtest",
+    "Constant",
+    "ConvergenceWarning",
+    "DataError",
+    "Estimate",
+    "Expectation",
+    "Fit",
+    "Forecast",
+    "Gibbs",
+    "GriddyGibbs",
+    "Metropolis",
+    "MetropolisHastings",
+    "Model",
+    "Normal",
+    "NormalMixture",
+    "Portfolio",
+    "Result",
+    "Samples",
+    "SkewT",
+    "StudentT",
+    "Tempering",
+    "Zero",
+    "__version__",
+    "autocorrelations",
+    "change_between",
+    "compare",
+    "demo_returns",
+    "fit_many",
+    "load",
+    "read_panel",
+    "read_regressors",
+    "read_returns",
+    "sample",
+    "suggest_ar_order",
+]

@@ -1,0 +1,42 @@
+"""Checks where a command will write, before it does any work."""
+
+import os
+import sys
+from pathlib import Path
+
+from volbayes.errors import DataError
+from volbayes.io.netcdf import is_netcdf
+from volbayes.io.writing import require_table_name, require_writable
+
+
+def require_outputs(
+    inputs: list[str | Path | None],
+    *others: Path | None,
+    table: Path | None = None,
+    fit: Path | None = None,
+) -> None:
+    """Refuse outputs that cannot be written, or that would replace an input or each other."""
+    table = None if str(table) == "-" else table
+    if table:
+        require_table_name(table)
+    targets = [require_writable(path).resolve() for path in (*others, table, fit) if path]
+    for target in targets:
+        if targets.count(target) > 1:
+            raise DataError(f"Two outputs are both called {target.name!r}; rename one.")
+        for source in filter(None, inputs):
+            require_other(source, target)
+    if str(fit) == "-":
+        raise DataError("A fit cannot go to standard output; give --save a file name.")
+    if fit and targets[-1].is_file() and targets[-1].stat().st_size and not is_netcdf(targets[-1]):
+        raise DataError(f"{str(fit)!r} exists and is not a saved fit; choose another name.")
+
+
+def require_other(source: str | Path, target: Path) -> None:
+    """Refuse to write over an input, which standard input may be too."""
+    try:
+        read = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).expanduser().stat()
+        same = os.path.samestat(read, target.stat())
+    except (OSError, ValueError):
+        return
+    if same:
+        raise DataError(f"Writing {target.name!r} would destroy the input; choose another name.")
