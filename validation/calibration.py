@@ -8,7 +8,6 @@ coordinates, so a wrong Jacobian shows; the last study checks that it does.
 """
 
 import sys
-import warnings
 import zlib
 from dataclasses import dataclass, replace
 
@@ -89,7 +88,6 @@ class WrongJacobian(Posterior):
 
 def replicate(study: Study, index: int) -> tuple[np.ndarray, bool]:
     """Return the ranks of the true parameters and log-likelihood, and whether it converged."""
-    warnings.simplefilter("ignore", vb.ConvergenceWarning)
     rng, model = np.random.default_rng([zlib.crc32(study.name.encode()), index]), study.model()
     while True:
         truth = study.draw_truth(rng)
@@ -102,7 +100,9 @@ def replicate(study: Study, index: int) -> tuple[np.ndarray, bool]:
             continue
     if study.wrong_jacobian:
         target = WrongJacobian(target.prior, target.likelihood)
-    result = run(target, study.sampler, seed=index)
+    # The other samplers are slower, and 400 effective draws are plenty for the ranks.
+    ess = 1000 if study.sampler == "auto" else 400
+    result = run(target, study.sampler, ess=ess, seed=index, warn=False)
     pooled = result.pooled()
     kept = pooled[np.linspace(0, len(pooled) - 1, KEPT_DRAWS).astype(int)]
     vectors = np.vstack([[truth[name] for name in result.names], kept])

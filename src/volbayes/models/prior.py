@@ -93,10 +93,16 @@ class Prior:
         self.fixed = {name: float(x.low) for name, x in overrides.items() if x.fixed}
         self.dimension = len(self.names) - len(self.fixed)
         self._structure = _Structure(recursion, tuple(overrides.items()), scale, stationary)
+        self._given = {name: given[name] for name in overrides if name not in self.fixed}
+        # A call to SciPy costs more than a batch's kernels, and a flat prior needs none.
+        flat = {name for name, x in self._given.items() if x.dist.name == "uniform"}
+        self._flat_density = -sum(
+            math.log(overrides[x].high - overrides[x].low) for x in sorted(flat)
+        )
         self._distributions = {
-            self.names.index(name): (given[name], float(np.ptp(given[name].ppf([0.25, 0.75]))))
-            for name in overrides
-            if name not in self.fixed
+            self.names.index(name): (x, float(np.ptp(x.ppf([0.25, 0.75]))))
+            for name, x in self._given.items()
+            if name not in flat
         }
         numbers: list[float] = []
         self._structure.map(numbers.append)
@@ -111,7 +117,7 @@ class Prior:
             )
         points = np.asarray(points, np.float64)
         outputs = self._compiled.constrain(points, self._numbers).outputs
-        vectors, log_density = outputs[:, 1:], outputs[:, 0]
+        vectors, log_density = outputs[:, 1:], outputs[:, 0] + self._flat_density
         for column, (distribution, _) in self._distributions.items():
             with np.errstate(all="ignore"):
                 own = distribution.logpdf(vectors[:, column])
@@ -157,7 +163,7 @@ class Prior:
         defaults = self.placed(self.constrain(np.zeros((1, self.dimension)))[0]).defaults
         texts = {name: placed.default.text for name, placed in defaults.items()}
         texts |= {name: f"fixed at {value:g}" for name, value in self.fixed.items()}
-        texts |= {self.names[i]: _spell(x) for i, (x, _) in self._distributions.items()}
+        texts |= {name: _spell(x) for name, x in self._given.items()}
         return {name: texts[name] for name in self.names}
 
 

@@ -83,7 +83,7 @@ class Position:
             raise DataError(f"unit is {unit!r}, but the returns were read as {facts['unit']}.")
         if unit == "decimal" and np.median(np.abs(data.values)) > _LARGEST_TYPICAL_DECIMAL:
             raise DataError(
-                "As decimals, these returns would move the price by over a quarter in most periods. "
+                "As decimals, these returns would move the price by a quarter in most periods. "
                 'Is unit="percent" meant?'
             )
         if compounding not in _COMPOUNDING:
