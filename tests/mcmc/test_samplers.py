@@ -9,7 +9,7 @@ from scipy import integrate, stats
 
 from volbayes import HMC, GriddyGibbs, Metropolis, sample
 from volbayes.mcmc.crank_nicolson import CrankNicolson
-from volbayes.mcmc.diagnostics import mcse_mean
+from volbayes.mcmc.diagnostics import ess_mean, mcse_mean
 from volbayes.mcmc.driver import run
 from volbayes.mcmc.latent import LatentTarget
 from volbayes.mcmc.metropolis import MetropolisChains
@@ -41,7 +41,10 @@ class Case:
         for draws, law in zip(result.draws.values(), self.laws, strict=True):
             levels = [0.1, 0.5, 0.9]
             series = np.array([draws, *(draws < quantile for quantile in law.ppf(levels))])
-            errors += [*(series.mean(axis=(1, 2)) - [law.mean(), *levels]) / mcse_mean(series)]
+            # A share's own variance shrinks as it strays to 0 or 1, so the true one is used.
+            variances = [draws.var(), *(level * (1 - level) for level in levels)]
+            standard_errors = np.sqrt(variances / ess_mean(series))
+            errors += [*(series.mean(axis=(1, 2)) - [law.mean(), *levels]) / standard_errors]
         return np.abs(errors)
 
 
