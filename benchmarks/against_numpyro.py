@@ -13,6 +13,7 @@ from functools import cache, partial
 
 # Set before JAX and BLAS start their threads.
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "JAX_ENABLE_X64": "1"}
+os.environ["XLA_FLAGS"] = "--xla_cpu_prefer_vector_width=512"
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
@@ -45,10 +46,11 @@ def potential(y, u):
     e = y[1:] - mu - phi * (y[:-1] - mu)
     news = omega + jnp.where(e >= 0, good, bad) * e**2
     _, h = jax.lax.scan(lambda h, term: (term + beta * h, h), y.var(ddof=1), news)
-    calm = h / (prob + (1 - prob) / ratio)
-    square = e**2 / calm
-    parts = jnp.log(prob) - square / 2, jnp.log((1 - prob) * jnp.sqrt(ratio)) - ratio * square / 2
-    return -(jnp.logaddexp(*parts) - jnp.log(calm) / 2).sum() - log_jacobian
+    # One exponential and one log a step, which is quicker than `logaddexp`.
+    precision = (ratio * prob + 1 - prob) / h
+    square = precision * e**2
+    mixed = 1 - prob + prob / jnp.sqrt(ratio) * jnp.exp(square * (1 - 1 / ratio) / 2)
+    return (square - jnp.log(precision * mixed**2)).sum() / 2 - log_jacobian
 
 
 @cache
