@@ -50,8 +50,8 @@ _SHOCKS = {
     GED: "Shocks follow the generalised error distribution, whose shape sets the tails.",
 }
 _SAMPLERS = {
-    "independence sampler": "an independence Metropolis-Hastings sampler, which proposes points "
-    "from a fitted mixture of Student's t distributions and accepts or rejects each",
+    "independence sampler": "an independence sampler, which proposes points from a fitted mixture "
+    "of Student's t distributions and holds each for a time in proportion to its weight",
     "metropolis": "random-walk Metropolis, which proposes a step from the current point and "
     "accepts or rejects it",
     "metropolis-hastings": "Metropolis-Hastings, which accepts or rejects each point from the "
@@ -211,7 +211,7 @@ def sampler_section(result: Result, summary: pd.DataFrame) -> Section:
         f"seed was {result.seed}."
     )
     if isinstance(rate := result.statistics.get("acceptance_rate"), float):
-        run += f" Of the proposals, {rate:.0%} were accepted."
+        run += f" The acceptance rate, the share of steps that moved, was {rate:.0%}."
     judgement = (
         "Successive draws are correlated, so the effective sample size (ESS) says how many "
         "independent ones they are worth, in the bulk and in the tails. R-hat compares the chains "

@@ -136,7 +136,7 @@ def missing_forecast(data: Observations) -> Section:
 
 
 def backtest_section(backtest: Backtest, terms: Terms) -> Section:
-    table, tests, level = backtest.table, backtest.tests, level_name(backtest.level)
+    table, tests, level = backtest.judged, backtest.tests, level_name(backtest.level)
     count, expected = int(table["exception"].sum()), len(table) * (1 - backtest.level)
     judged = tests.loc[list(_TESTS), "p_value"].dropna()
     failed = [_TESTS[name][0] for name in judged.index[judged < _SIGNIFICANCE]]

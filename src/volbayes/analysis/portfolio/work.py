@@ -110,7 +110,7 @@ def _analyse(plan: Plan, task: Task, progress: Progress) -> Outcome:
         else:
             row |= {f"{name}_p": record.tests.loc[name, "p_value"] for name in BACKTEST_TESTS}
             row |= {"exceptions": int(record.table["exception"].sum()), "zone": record.zone}
-            row["expected_exceptions"] = round(plan.test_size * (1 - record.level), 10)
+            row["expected_exceptions"] = round(len(record.judged) * (1 - record.level), 10)
             row["log_score"] = record.table["log_score"].mean()
             if not record.converged:
                 status, doubts = "unconverged", [*doubts, f"Backtest: {record.notes[-1]}"]

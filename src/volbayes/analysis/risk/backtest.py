@@ -50,15 +50,18 @@ class Backtest(Printed):
     doubts: Array
 
     @cached_property
-    def _judged(self) -> pd.DataFrame:
-        """The days on which the market traded; hindsight here changes no forecast."""
+    def judged(self) -> pd.DataFrame:
+        """The rows that the tests and scores count: those on which the market traded.
+
+        Using hindsight for this changes no forecast.
+        """
         return self.table[~closed(self.data)[-len(self.table) :]]
 
     @cached_property
     def tests(self) -> pd.DataFrame:
         """A row per test: its `statistic`, an exact or simulated `p_value`, and a `note`."""
         names = ("return", "value_at_risk", "expected_shortfall", "volatility", "pit")
-        returns, at_risk, shortfall, sd, pit = (self._judged[x].to_numpy() for x in names)
+        returns, at_risk, shortfall, sd, pit = (self.judged[x].to_numpy() for x in names)
         record = Record(
             self.level, -returns, at_risk, shortfall, sd, pit, self.excesses, self.doubts
         )
@@ -66,7 +69,7 @@ class Backtest(Printed):
 
     @cached_property
     def daily_scores(self) -> pd.DataFrame:
-        return daily_scores(self._judged, self.level)
+        return daily_scores(self.judged, self.level)
 
     @property
     def scores(self) -> pd.Series:
