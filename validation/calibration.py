@@ -28,8 +28,8 @@ FLAT = {
     **dict.fromkeys(["alpha[1]", "alpha_pos[1]", "alpha_neg[1]", "beta[1]"], (0, 1)),
     **{"mu": (-5, 5), "phi[1]": (-0.9, 0.9), "omega": (0, 5), "gamma[1]": (-1, 1)},
     **{"calm_prob": (0.5, 1), "calm_ratio": (1e-6, 1), "skew": (-1, 1), "shape": (0.25, 4)},
-    "delta": (0.5, 4),
 }
+CURVED = {"nu": lambda rng: 2 + rng.gamma(2, 10), "delta": lambda rng: 4 * rng.beta(4, 5)}
 # Under EGARCH's wide defaults most series overflow, or swing over hundreds of powers of ten.
 EGARCH = {
     "omega": (-0.1, 0.1),
@@ -59,9 +59,7 @@ class Study:
         ranges = FLAT | (EGARCH if self.variance == vb.EGARCH() else {})
         names = ["mu", "phi[1]", *self.variance.supports, *self.shocks.supports]
         while True:
-            truth = {
-                x: 2 + rng.gamma(2, 10) if x == "nu" else rng.uniform(*ranges[x]) for x in names
-            }
+            truth = {x: CURVED[x](rng) if x in CURVED else rng.uniform(*ranges[x]) for x in names}
             if self.variance.persistence(truth, self.shocks) < 1:
                 return truth
 
