@@ -5,29 +5,38 @@ import os
 import signal
 import sys
 import warnings
+from importlib import import_module
 from types import FrameType
 from typing import Annotated, NoReturn
 
 import typer
 
-from volbayes.cli import choice, fitting, portfolio, presentation, risk
 from volbayes.cli.output import BAD_INPUT, tell
 from volbayes.errors import ConvergenceWarning, DataError
 from volbayes.version import __version__
 
 _FAULT = 1
 _INTERRUPTED = 130
+_MODULES = ("fitting", "risk", "choice", "portfolio", "presentation")
 
-app = typer.Typer(
-    help="Bayesian volatility modelling: the exact GARCH posterior, from a price file to a report.",
-    epilog="Exit status: 0 done, 2 bad input or usage, 3 not converged or some series failed.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for module in (fitting, risk, choice, portfolio, presentation):
-    app.add_typer(module.commands)
+
+def _app(wanted: str | None = None) -> typer.Typer:
+    """Gather the commands up to the wanted one; importing the rest would only delay it."""
+    app = typer.Typer(
+        help="Bayesian volatility modelling: the exact GARCH posterior, from prices to a report.",
+        epilog="Exit status: 0 done, 2 bad input or usage, 3 not converged or some series failed.",
+        callback=_options,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in _MODULES:
+        commands = import_module(f"volbayes.cli.{name}").commands
+        app.add_typer(commands)
+        if any(command.callback.__name__ == wanted for command in commands.registered_commands):
+            break
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -36,7 +45,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -59,7 +67,9 @@ def run(arguments: list[str] | None = None) -> None:
     warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
     warnings.simplefilter("always", ConvergenceWarning)
     try:
-        app(arguments, prog_name="volbayes")
+        _app(*(sys.argv[1:] if arguments is None else arguments)[:1])(
+            arguments, prog_name="volbayes"
+        )
     except DataError as error:
         tell(f"Error: {error}")
         sys.exit(BAD_INPUT)
