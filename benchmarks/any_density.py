@@ -1,4 +1,4 @@
-"""Compare `sample` with emcee on plain Python densities: python benchmarks/any_density.py
+"""Compare `sample` with emcee on plain Python densities: python -m benchmarks.any_density
 
 Both sides call the same function one point at a time, with no gradient. All of our time counts,
 from a start at zero. emcee gets its best case: its walkers start in the posterior, so it pays for

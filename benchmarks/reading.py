@@ -1,4 +1,4 @@
-"""Time the reader beside a plain `pandas.read_csv` with dates: python benchmarks/reading.py"""
+"""Time the reader beside a plain `pandas.read_csv` with dates: python -m benchmarks.reading"""
 
 import tempfile
 import time

@@ -23,7 +23,8 @@ _ACCEPTANCE = 0.48
 _FEWEST_LANES = 16
 # Tails stay light enough for a variance, and as heavy as the dimension affords: a short window
 # seldom sees a long tail, and lanes would then stick in it.
-_FEWEST_FREEDOMS, _FREEDOMS_PER_DIMENSION = 4.0, 2.0
+_FREEDOM_RANGE = (4.0, 100.0)
+_FREEDOMS_PER_SQUARED_DIMENSION = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ class CrankNicolsonChains(LocalChains):
         squares = np.vecdot(white, white) + 1e-12
         # Under a t, the log of the squared distance has variance near 2/dimension + 2/freedom.
         excess = float(np.log(squares).var()) - 2 / self.dimension
-        most = _FREEDOMS_PER_DIMENSION * self.dimension
-        self.freedom = max(2 / max(excess, 2 / most), _FEWEST_FREEDOMS)
+        fewest, most = _FREEDOM_RANGE
+        most = min(most, _FREEDOMS_PER_SQUARED_DIMENSION * self.dimension**2)
+        self.freedom = max(2 / max(excess, 2 / most), fewest)
         self.set_factor(self.factor * math.sqrt(1 - 2 / self.freedom))
         return steady
 

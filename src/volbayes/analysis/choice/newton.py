@@ -26,6 +26,8 @@ _HOPE = (4.0, 0.5)
 # Climbs closer than this in every angle are bound for one summit.
 _SAME_PATH = 0.03
 _MAX_STEPS = 100
+# Newton takes under ten steps to a true summit. Once one is known, longer climbs are not awaited.
+_PATIENT_STEPS = 40
 
 
 class Summit(NamedTuple):
@@ -43,7 +45,7 @@ def maximise(
     shifts = np.eye(size + 1, size, -1) * _DIFFERENCE_STEP
     summits: list[Summit] = []
     height = -np.inf
-    for _ in range(_MAX_STEPS):
+    for step in range(_MAX_STEPS):
         near = (angles[:, None] + shifts).reshape(-1, size)
         slopes = gradient(np.sin(near) ** 2) * np.sin(2 * near)
         moves, promises = _newton_steps(slopes.reshape(-1, size + 1, size))
@@ -63,7 +65,7 @@ def maximise(
         if len(angles) > 1:
             going &= ~_following(angles, values)
         angles, values = angles[going], values[going]
-        if not len(angles):
+        if not len(angles) or (step >= _PATIENT_STEPS and height > -np.inf):
             break
     summits += [Summit(np.sin(x) ** 2, y, False) for x, y in zip(angles, values, strict=True)]
     return max(summits, key=lambda summit: (summit.converged, summit.value))

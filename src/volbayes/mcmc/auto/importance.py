@@ -39,7 +39,9 @@ _MAX_GUARDS = 5
 # The first trial has this many draws per dimension, and every other one after it doubles.
 _FIRST_DRAWS = 64
 _MAX_ROUNDS = 9
-_ROUNDS_OF_HOPE = 4
+# A hopeless fit is given up after this many more rounds: by whether the target is tame, as
+# trials on a user's own function are slow.
+_ROUNDS_OF_HOPE = {True: 4, False: 2}
 # Learning stops once it has cost this share of what sampling would cost without more of it.
 _LEARNING_SHARE = 0.45
 _GOOD_EFFICIENCY = 0.75
@@ -162,7 +164,7 @@ class Adaptation:
             if step and (self.evaluations >= worthwhile or efficiency > _GOOD_EFFICIENCY):
                 break
             best = max(best, efficiency)
-            if step >= _ROUNDS_OF_HOPE and best < USABLE_EFFICIENCY:
+            if step >= _ROUNDS_OF_HOPE[self._target.tame] and best < USABLE_EFFICIENCY:
                 break
             count = 2 * count if step % 2 == 0 else count
         return efficiency
