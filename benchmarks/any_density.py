@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import emcee
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import volbayes as vb
 
@@ -82,4 +83,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    # Idle BLAS threads spin, and would count as CPU time.
+    with threadpool_limits(1):
+        main()
