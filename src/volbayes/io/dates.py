@@ -266,7 +266,7 @@ def parse_bound(name: str, bound: Bound, order: str | None) -> np.datetime64:
             np.datetime64(text, "us") if usual else parse_dates(pd.Series([text]), order)[0][0]
         )
     except ValueError:
-        instant = np.datetime64("NaT")
+        instant = np.datetime64("NaT", "us")
     if np.isnat(instant):
         raise DataError(f"Write {spelled(name)} as a date like 2024-01-31, not {quoted(bound)}.")
     # A datetime at midnight is how pandas spells a date.
@@ -278,7 +278,8 @@ def parse_bound(name: str, bound: Bound, order: str | None) -> np.datetime64:
         period = "Y"
     elif len(re.findall(r"\d+|[^\W\d]{3,}", text)) == 2:
         period = "M"
-    after = instant.astype(f"datetime64[{period}]") + (3 if "q" in text.lower() else 1)
+    length = np.array(3 if "q" in text.lower() else 1, f"timedelta64[{period}]")
+    after = instant.astype(f"datetime64[{period}]") + length
     return np.datetime64(after - np.timedelta64(1, "us"))
 
 

@@ -118,11 +118,11 @@ class Trial:
             weights = (
                 np.exp(np.minimum(self.log_weights - finite[0], 0)) if len(finite) else weights
             )
-        return weights * float(weights.sum() / max(weights @ weights, 1e-300))
+        return weights * float(weights.sum() / max(float(weights @ weights), 1e-300))
 
 
 def _kish(weights: Array) -> float:
-    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+    return float(weights.sum() ** 2 / max(float(weights @ weights), 1e-300))
 
 
 class Adaptation:

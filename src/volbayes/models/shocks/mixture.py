@@ -123,9 +123,9 @@ class NormalMixture(Shocks):
         self, parameters: Parameters, rng: np.random.Generator, shape: tuple[int, ...]
     ) -> Array:
         (calm_prob, calm_sd), (_, wide_sd) = self._parts(parameters)
-        return np.where(rng.random(shape) < calm_prob, calm_sd, wide_sd) * rng.standard_normal(
-            shape
-        )
+        sds: Value = np.where(rng.random(shape) < calm_prob, calm_sd, wide_sd)
+        shocks: Array = sds * rng.standard_normal(shape)
+        return shocks
 
     def _wide_precision(self, parameters: Parameters) -> Value:
         return parameters["calm_ratio"] * parameters["calm_prob"] + (1 - parameters["calm_prob"])
