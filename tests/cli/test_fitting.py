@@ -128,3 +128,9 @@ def test_a_closed_pipe_stops_no_file_from_being_written(prices, tmp_path):
     status = subprocess.call(arguments, stdout=write_end, stderr=write_end, env=ENVIRONMENT)
     os.close(write_end)
     assert status == 0 and vb.load(tmp_path / "fit.nc").converged
+
+
+def test_an_option_typed_at_its_default_is_not_ignored(command, prices, tmp_path):
+    command("fit", prices, "--shocks", "t", "--save", tmp_path / "fit.nc")
+    done = command("forecast", tmp_path / "fit.nc", "--shocks", "mixture")
+    assert done.status == 2 and "--shocks does not apply" in done.err

@@ -10,8 +10,8 @@ from typer import Argument, Option
 from volbayes.analysis.risk.regressors import column_names
 from volbayes.api.model import Fit, load
 from volbayes.api.results import Forecast
+from volbayes.cli.groups import TYPED
 from volbayes.cli.options import Modelling, Reading, Regressing, Sampling
-from volbayes.cli.saved import given
 from volbayes.errors import DataError
 from volbayes.io import read_regressors
 from volbayes.io.netcdf import is_netcdf
@@ -66,7 +66,7 @@ def fit_or_load(
     if not (is_netcdf(file) or file.lower().endswith(".nc")):
         return sampling.fit(modelling.model(), regressing.read(file, reading)), None
     for group in (reading, modelling, regressing, sampling):
-        for name in given(group).keys() - _FOR_FORECASTS:
+        for name in sorted((vars(group).keys() - _FOR_FORECASTS) & TYPED.get()):
             raise DataError(f"--{name.replace('_', '-')} does not apply to a saved fit.")
     return load(file), reading.unit
 
