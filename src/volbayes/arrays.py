@@ -1,4 +1,4 @@
-"""Array types shared by every layer."""
+"""Array types shared by every layer, and what NaN means in an array of log densities."""
 
 from typing import TypeAlias
 
@@ -8,3 +8,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
+
+
+def nan_as_impossible(log_densities: Array) -> Array:
+    """Formulas give NaN where a model is undefined; samplers expect minus infinity."""
+    return np.fmax(log_densities, -np.inf)

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from volbayes.arrays import Array
-from volbayes.errors import DataError
 from volbayes.inference import dynamics, prior_influence
-from volbayes.mcmc.result import Result
+from volbayes.mcmc.result import Result, interval_quantiles
 from volbayes.models.kernels import Quantity
 from volbayes.models.likelihood import Likelihood
 from volbayes.models.observations import Observations, place_name
@@ -165,10 +164,3 @@ class FittedModel(Result):
         if scale := self.model.scale:
             heading += f" (sample mean {scale.mean:.4g}, sample variance {scale.variance:.4g})"
         return [f"{heading}:", *(f"  {', '.join(names)}: {x}" for x, names in sharing.items())]
-
-
-def interval_quantiles(level: float) -> list[float]:
-    """Return the probabilities of the median and of the ends of an equal-tailed interval."""
-    if not 0 < level < 1:
-        raise DataError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return [0.5, (1 - level) / 2, (1 + level) / 2]

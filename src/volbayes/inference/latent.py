@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from volbayes.arrays import Array, Indices
-from volbayes.inference.posterior import Posterior, nan_as_impossible
+from volbayes.arrays import Array, Indices, nan_as_impossible
+from volbayes.inference.posterior import Posterior
 from volbayes.mcmc.latent import ConditionalDensity, LatentTarget
 
 

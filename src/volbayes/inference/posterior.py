@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from volbayes.arrays import Array
+from volbayes.arrays import Array, nan_as_impossible
 from volbayes.errors import DataError
 from volbayes.mcmc.target import Target
 from volbayes.models.likelihood import Likelihood
@@ -14,11 +14,6 @@ _START_WIDENING = 0.4
 # Observations times points, at under a nanosecond each, and the bounds on the points.
 _STEPS_IN_A_MOMENT = 500_000_000
 _PATIENCE = (256, 8192)
-
-
-def nan_as_impossible(log_densities: Array) -> Array:
-    """Kernels give NaN where the model is undefined; samplers expect minus infinity."""
-    return np.fmax(log_densities, -np.inf)
 
 
 class Posterior(Target):

@@ -103,14 +103,12 @@ class Result:
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Return a row per quantity; `lower` and `upper` bound an equal-tailed interval."""
-        if not 0 < level < 1:
-            raise DataError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+        quantiles = interval_quantiles(level)
         draws, diagnostics = self.stacked(), self.diagnostics
         rows = draws.reshape(len(draws), -1)
         sizes = ess_mean(draws) if diagnostics.ess_mean is None else diagnostics.ess_mean
         with np.errstate(all="ignore"):
-            tail = (1 - level) / 2
-            median, lower, upper = np.quantile(np.sort(rows), [0.5, tail, 1 - tail], axis=1)
+            median, lower, upper = np.quantile(np.sort(rows), quantiles, axis=1)
             sd = rows.std(axis=1, ddof=min(1, rows.shape[1] - 1))
             columns = {
                 "mean": rows.mean(axis=1),
@@ -224,3 +222,10 @@ class Result:
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{above}</p>{table}<p>{below}</p></div>'
         )
+
+
+def interval_quantiles(level: float) -> list[float]:
+    """Return the probabilities of the median and of the ends of an equal-tailed interval."""
+    if not 0 < level < 1:
+        raise DataError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return [0.5, (1 - level) / 2, (1 + level) / 2]

@@ -34,6 +34,13 @@ class Default:
     """The likely distance above `low`, given the earlier parameters. Measuring against it
     straightens the posterior; `start` is then relative to it, with 0.5 for the size itself."""
 
+    def interval(self, within: tuple[Value, Value], override: "Override | None") -> Interval:
+        """Return where the quantity may lie, under this prior or under the user's in its place."""
+        prior = override or self
+        low, high = _overlap((prior.low, prior.high), within)
+        width = self.high - self.low if is_finite(self.high) else self.size
+        return Interval(low, high, self.low + width / 2, width, self.size)
+
 
 class Override(NamedTuple):
     """The support of a user's prior, whose density is added later; or a fixed value."""
@@ -84,7 +91,7 @@ class Placement:
             self.require_positive(override.low - within[0], within[1] - override.low)
             value = override.low
         else:
-            limits = overlap(within, self._supports[name]) if override else within
+            limits = _overlap(within, self._supports[name]) if override else within
             value = self._next(default, limits, lambda known: known[name], override)
             if not override:
                 self.defaults[name] = Placed(value, default, self._supports[name])
@@ -172,10 +179,7 @@ class Placement:
         override: Override | None = None,
     ) -> Value:
         """Spend one coordinate on a quantity, which `recover` computes from known parameters."""
-        prior = override or default
-        low, high = overlap((prior.low, prior.high), within)
-        width = default.high - default.low if is_finite(default.high) else default.size
-        interval = Interval(low, high, default.low + width / 2, width, default.size)
+        interval = default.interval(within, override)
         if self._known is None:
             coordinate = self._given[len(self.coordinates)]
         else:
@@ -185,7 +189,7 @@ class Placement:
         self.starts.append(default.start)
         self.log_density = self.log_density + log_slope
         if not override:
-            own = default.log_density(value) if default.log_density else -np.log(width)
+            own = default.log_density(value) if default.log_density else -np.log(interval.width)
             self.log_density = self.log_density + own
         return value
 
@@ -200,7 +204,7 @@ def partial_autocorrelations(coefficients: Sequence[Value]) -> list[Value]:
     return partials[::-1]
 
 
-def overlap(first: tuple[Value, Value], second: tuple[Value, Value]) -> tuple[Value, Value]:
+def _overlap(first: tuple[Value, Value], second: tuple[Value, Value]) -> tuple[Value, Value]:
     """Return the part that two intervals share."""
 
     def tighter(a: Value, b: Value, choose: Callable[[Value, Value], Value]) -> Value:

@@ -9,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from volbayes.arrays import Array
+from volbayes.arrays import Array, nan_as_impossible
 from volbayes.errors import DataError
 from volbayes.limits import MAX_OBSERVATIONS, MAX_SEED, require_count
 from volbayes.models import suitability
@@ -89,7 +89,7 @@ class Specification:
         if len(data) <= self.mean.lags:
             raise DataError(f"Too few observations: {self.mean} conditions on all {len(data)}.")
         likelihood = self.likelihood(data)
-        return float(np.fmax(likelihood(self._vector(likelihood.recursion, params))[0], -np.inf))
+        return float(nan_as_impossible(likelihood(self._vector(likelihood.recursion, params)))[0])
 
     def simulate(
         self,

@@ -6,7 +6,8 @@ import pandas as pd
 from volbayes.arrays import Array
 from volbayes.errors import DataError
 from volbayes.inference import dynamics
-from volbayes.inference.fit import FittedModel, interval_quantiles
+from volbayes.inference.fit import FittedModel
+from volbayes.mcmc.result import interval_quantiles
 from volbayes.models.observations import place_name
 
 # Enough pairs of draws that pairing adds next to nothing to the draws' own error.

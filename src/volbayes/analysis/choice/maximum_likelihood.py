@@ -12,9 +12,9 @@ import pandas as pd
 from volbayes.analysis.choice.curvature import covariances
 from volbayes.analysis.choice.newton import Summit, maximise
 from volbayes.analysis.choice.region import Region
-from volbayes.arrays import Array, Mask
+from volbayes.arrays import Array, Mask, nan_as_impossible
 from volbayes.errors import ConvergenceWarning, DataError
-from volbayes.inference.posterior import Posterior, nan_as_impossible
+from volbayes.inference.posterior import Posterior
 from volbayes.models.likelihood import Likelihood
 from volbayes.models.observations import Observations, Regressors, Returns, observe
 from volbayes.models.scale import Scale

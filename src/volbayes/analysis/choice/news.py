@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 from volbayes.arrays import Array
 from volbayes.errors import DataError
-from volbayes.inference.fit import FittedModel, interval_quantiles
+from volbayes.inference.fit import FittedModel
+from volbayes.mcmc.result import interval_quantiles
 from volbayes.models.scale import Scale
 
 # In sample standard deviations.

@@ -14,7 +14,7 @@ import numpy as np
 from volbayes.arrays import Array
 from volbayes.models.component import Bounds, Parameters
 from volbayes.models.coordinates import is_finite
-from volbayes.models.placement import Default, Override, Placement, overlap
+from volbayes.models.placement import Default, Override, Placement
 from volbayes.models.recursion import Recursion
 from volbayes.models.scale import Scale
 from volbayes.simd import Derivative, Kernel, Value, lane_inputs, shared_inputs
@@ -40,13 +40,11 @@ class _Fractions(Placement):
         recover: Callable[[Parameters], Value],
         override: Override | None = None,
     ) -> Value:
-        limits = override or default
-        low, high = overlap((limits.low, limits.high), within)
-        width = default.high - default.low if is_finite(default.high) else default.size
+        interval = default.interval(within, override)
+        low, high, centre, width = interval.low, interval.high, interval.centre, interval.width
         size = width if default.size is None else default.size
         if not is_finite(low):
             # The line is covered by its two halves, each as a half-line is below.
-            centre = default.low + width / 2
             if self._known is None:
                 signed = 2 * self._given[len(self.coordinates)] - 1
                 value = centre + width * signed / (1 + 1 / _FAR - signed**2)

@@ -13,8 +13,7 @@ import numpy as np
 
 from volbayes.analysis.risk.law import Law
 from volbayes.analysis.risk.particles import Particles
-from volbayes.arrays import Array, Indices
-from volbayes.inference.posterior import nan_as_impossible
+from volbayes.arrays import Array, Indices, nan_as_impossible
 from volbayes.inference.targets import posterior_of
 from volbayes.limits import MAX_DRAWS
 from volbayes.mcmc.auto.importance import Adaptation, Trial

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from volbayes.arrays import Array
+from volbayes.arrays import Array, nan_as_impossible
 from volbayes.errors import DataError
 from volbayes.mcmc.starts import pull_in
 from volbayes.mcmc.target import Target
@@ -61,7 +61,7 @@ class Density(Target):
 
     def log_density(self, points: Array) -> Array:
         values, log_jacobians = self.parameters.constrain(self.origin + self.unit * points)
-        return np.fmax(self.log_density_of_values(values) + log_jacobians, -np.inf)
+        return nan_as_impossible(self.log_density_of_values(values) + log_jacobians)
 
     def log_density_of_values(self, values: Array) -> Array:
         """Return the user's own log density, which is never called outside the constraints."""
@@ -88,7 +88,7 @@ class Density(Target):
             return super().log_density_and_gradient(points)
         free = self.origin + self.unit * points
         values, log_jacobians = self.parameters.constrain(free)
-        results = np.fmax(self.log_density_of_values(values) + log_jacobians, -np.inf)
+        results = nan_as_impossible(self.log_density_of_values(values) + log_jacobians)
         inside = results > -np.inf
         gradients = np.zeros(points.shape)
         if inside.any():
